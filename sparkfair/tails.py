@@ -7,6 +7,7 @@ scipy is imported where it is used, as the exact tests do without it and start-u
 from __future__ import annotations
 
 import math
+import sys
 
 import numpy as np
 
@@ -33,6 +34,11 @@ def format_p(log10_p: float | None) -> str:
     exponent = math.floor(log10_p)
     mantissa, carry = f"{10 ** (log10_p - exponent):.1e}".split("e")
     return f"{mantissa}e{exponent + int(carry)}"
+
+
+def p_of(log_p: np.ndarray) -> np.ndarray:
+    """A p-value as a float. One too small for a float is the smallest there is, never 0."""
+    return np.maximum(np.exp(log_p), sys.float_info.min)
 
 
 def normal_log_p(z: np.ndarray) -> np.ndarray:

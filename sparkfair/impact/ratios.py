@@ -15,8 +15,9 @@ from sparkfair.impact import frames, intervals
 from sparkfair.impact.comparisons import Comparisons
 from sparkfair.impact.criteria import Criteria, worst
 from sparkfair.impact.findings import Finding, rate_findings
+from sparkfair.impact.rate_tests import ChiSquare
 from sparkfair.impact.rates import Rates
-from sparkfair.impact.significance import ChiSquare, Family
+from sparkfair.impact.significance import Family
 from sparkfair.result import SAMPLE_NOTE
 
 SHOWN = ("n", "selected", "rate", "impact_ratio", "impact_ratio_low", "impact_ratio_high", "p_adjusted", "verdict")

@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 import math
-import sys
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from sparkfair.impact import rate_tests
 from sparkfair.impact.criteria import Criteria
-from sparkfair.impact.rates import Rates, divide, spread
-from sparkfair.tails import LOG_10, chi_square_log_p, fisher_log_p, format_p, normal_log_p
-
-SMALLEST_P = sys.float_info.min
-EXACT_BELOW = 30
-"""The expected count under which the verdict takes the exact test. It is above the customary 5 because
-a correction for many tests reads the far tail, where the normal curve fits last."""
+from sparkfair.impact.rates import Rates, spread
+from sparkfair.tails import LOG_10, normal_log_p, p_of
 
 
 class Family:
@@ -86,67 +79,14 @@ class RateTests:
     """Each group in `tested` against the group at its position in `other`. NaN stands for no test."""
 
     def __init__(self, rates: Rates, other: np.ndarray, tested: np.ndarray) -> None:
-        self._rates, self._other, self._tested = rates, other, tested
-        x1, n1, x2, n2 = rates.pairs(tested, other)
-        hits, misses = x1 + x2, (n1 - x1) + (n2 - x2)
-        z = divide(x1 / n1 - x2 / n2, np.sqrt(hits * misses / ((n1 + n2) * n1 * n2)))
-        self.z = spread(np.nan_to_num(z), tested)
-        self.exact = spread(np.minimum(n1, n2) * np.minimum(hits, misses) < EXACT_BELOW * (n1 + n2), tested) == 1
-        self.log_p = np.where(self.exact, self._fisher(self.exact), normal_log_p(self.z))
+        self._tested, self._pairs = tested, rate_tests.RateTests(rates, np.flatnonzero(tested), other[tested])
+        self.log_p = spread(self._pairs.log_p, tested)
 
     def names(self, suffix: str = "") -> np.ndarray:
-        """The test behind each `log_p`."""
-        suffix = ("" if self._rates.counted else " on effective sizes") + suffix
-        names = np.array([f"z-test{suffix}", f"Fisher exact{suffix}", None], object)
-        return names[np.where(self._tested, self.exact, -1)]
+        names = np.full(len(self._tested), None, object)
+        names[self._tested] = self._pairs.names + suffix
+        return names
 
     def columns(self) -> dict[str, np.ndarray]:
-        """Both tests for every group."""
-        fisher = np.where(self.exact, self.log_p, self._fisher(self._tested & ~self.exact))
-        return {
-            "z": self.z,
-            "z_p": p_of(normal_log_p(self.z)),
-            "fisher_p": p_of(fisher),
-            "log10_fisher_p": fisher / LOG_10,
-        }
-
-    def _fisher(self, chosen: np.ndarray) -> np.ndarray:
-        x1, n1, x2, n2 = self._rates.pairs(chosen, self._other)
-        return spread(fisher_log_p(*np.rint([x1, n1 - x1, x2, n2 - x2])) if len(x1) else x1, chosen)
-
-
-@dataclass(frozen=True)
-class ChiSquare:
-    """Pearson's test that all known groups have one rate, without a continuity correction."""
-
-    statistic: float
-    df: int
-    p_value: float
-    log10_p: float
-    cramers_v: float
-    reliable: bool
-    """Whether every expected count is at least 1, and four in five of them at least 5."""
-
-    @classmethod
-    def of(cls, rates: Rates) -> ChiSquare | None:
-        n, rate = rates.effective_n[rates.known], rates.rate[rates.known]
-        if len(n) < 2 or not rate.any() or (rate == 1).all():
-            return None
-        pooled = float(np.average(rate, weights=n))
-        statistic = float(n @ (rate - pooled) ** 2 / (pooled * (1 - pooled)))
-        log_p, expected = chi_square_log_p(statistic, len(n) - 1)[0], np.outer(n, [pooled, 1 - pooled])
-        reliable = bool(expected.min() >= 1 and (expected >= 5).mean() >= 0.8)
-        size = math.sqrt(statistic / n.sum())
-        return cls(statistic, len(n) - 1, float(p_of(log_p)), float(log_p / LOG_10), size, reliable)
-
-    def __str__(self) -> str:
-        caveat = "" if self.reliable else " (rough: some expected counts are small)"
-        return f"chi-square {self.statistic:,.2f} on {self.df:,} df, p = {format_p(self.log10_p)}{caveat}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-
-def p_of(log_p: np.ndarray) -> np.ndarray:
-    """A p-value as a float. One too small for a float is the smallest there is, never 0."""
-    return np.maximum(np.exp(log_p), SMALLEST_P)
+        z, fisher = spread(self._pairs.z, self._tested), spread(self._pairs.fisher_log_p, self._tested)
+        return {"z": z, "z_p": p_of(normal_log_p(z)), "fisher_p": p_of(fisher), "log10_fisher_p": fisher / LOG_10}

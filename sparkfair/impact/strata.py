@@ -21,10 +21,9 @@ from sparkfair.impact.mantel_haenszel import StackedTables
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.ratios import SHOWN, Impact, disparate_impact
-from sparkfair.impact.significance import p_of
 from sparkfair.result import SAMPLE_NOTE
 from sparkfair.spec import column_names
-from sparkfair.tails import LOG_10
+from sparkfair.tails import LOG_10, p_of
 
 _NOTABLE_CHANGE = 1.1  # in the odds ratio. Less than this is no reversal, even across 1.
 _POOLING = {

@@ -1,0 +1,80 @@
+"""Tests of whether rates differ."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparkfair.impact.rates import Rates, divide, spread
+from sparkfair.tails import LOG_10, chi_square_log_p, fisher_log_p, format_p, normal_log_p, p_of
+
+EXACT_BELOW = 30
+"""The expected count under which the verdict takes the exact test. It is above the customary 5 because
+a correction for many tests reads the far tail, where the normal curve fits last."""
+
+
+class RateTests:
+    """Two-sided tests of each group at a position in `own` against the group at that position in `other`."""
+
+    def __init__(self, rates: Rates, own: np.ndarray, other: np.ndarray) -> None:
+        self._counted = rates.counted
+        x, n = rates.effective_selected, rates.effective_n
+        self._tables = x1, n1, x2, n2 = x[own], n[own], x[other], n[other]
+        hits, misses = x1 + x2, (n1 - x1) + (n2 - x2)
+        self.z = np.nan_to_num(divide(x1 / n1 - x2 / n2, np.sqrt(hits * misses / ((n1 + n2) * n1 * n2))))
+        self._exact = np.minimum(n1, n2) * np.minimum(hits, misses) < EXACT_BELOW * (n1 + n2)
+
+    @cached_property
+    def log_p(self) -> np.ndarray:
+        """That of the test behind a verdict: Fisher's where a count is small, and otherwise the z-test."""
+        return np.where(self._exact, self._fisher(self._exact), normal_log_p(self.z))
+
+    @property
+    def fisher_log_p(self) -> np.ndarray:
+        return np.where(self._exact, self.log_p, self._fisher(~self._exact))
+
+    @property
+    def names(self) -> np.ndarray:
+        """The test behind each `log_p`."""
+        suffix = "" if self._counted else " on effective sizes"
+        return np.array([f"z-test{suffix}", f"Fisher exact{suffix}"], object)[self._exact.astype(int)]
+
+    def _fisher(self, chosen: np.ndarray) -> np.ndarray:
+        x1, n1, x2, n2 = (part[chosen] for part in self._tables)
+        return spread(fisher_log_p(*np.rint([x1, n1 - x1, x2, n2 - x2])) if len(x1) else x1, chosen)
+
+
+@dataclass(frozen=True)
+class ChiSquare:
+    """Pearson's test that all known groups have one rate, without a continuity correction."""
+
+    statistic: float
+    df: int
+    p_value: float
+    log10_p: float
+    cramers_v: float
+    reliable: bool
+    """Whether every expected count is at least 1, and four in five of them at least 5."""
+
+    @classmethod
+    def of(cls, rates: Rates) -> ChiSquare | None:
+        n, rate = rates.effective_n[rates.known], rates.rate[rates.known]
+        if len(n) < 2 or not rate.any() or (rate == 1).all():
+            return None
+        pooled = float(np.average(rate, weights=n))
+        statistic = float(n @ (rate - pooled) ** 2 / (pooled * (1 - pooled)))
+        log_p, expected = chi_square_log_p(statistic, len(n) - 1)[0], np.outer(n, [pooled, 1 - pooled])
+        reliable = bool(expected.min() >= 1 and (expected >= 5).mean() >= 0.8)
+        size = math.sqrt(statistic / n.sum())
+        return cls(statistic, len(n) - 1, float(p_of(log_p)), float(log_p / LOG_10), size, reliable)
+
+    def __str__(self) -> str:
+        caveat = "" if self.reliable else " (rough: some expected counts are small)"
+        return f"chi-square {self.statistic:,.2f} on {self.df:,} df, p = {format_p(self.log10_p)}{caveat}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
