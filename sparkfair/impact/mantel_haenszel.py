@@ -4,11 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from sparkfair.impact.rates import divide
+from sparkfair.impact.rate_tests import EXACT_BELOW, fractional_fisher_log_p
+from sparkfair.impact.rates import Rates, divide
 from sparkfair.tails import chi_square_log_p
 
 _SPARSE = 5  # Mantel and Fleiss: the expected total must be this far from both of its bounds
 _WINDOW = 48  # a count with a mean under 5 passes this with a chance below 1e-28
+
+
+def stacked_tables(rates: Rates, own: np.ndarray, other: np.ndarray, owner: np.ndarray, size: int) -> StackedTables:
+    """The tables of each known group at `own` and the group of its stratum at `other`, for any kind of rates."""
+    pair = np.array([own, other])
+    hits, sizes = rates.effective_selected[pair], rates.effective_n[pair]
+    effective = StackedTables(np.array([hits[0], sizes[0] - hits[0], hits[1], sizes[1] - hits[1]]), owner, size)
+    if not rates.weighted or (np.allclose(sizes, rates.n[pair], rtol=1e-9) and _are_whole(effective.tables)):
+        return effective
+    mass = rates.population[pair]
+    return WeightedTables(effective, mass / mass.sum(axis=0) * rates.n[pair].sum(axis=0))
+
+
+def _are_whole(tables: np.ndarray) -> bool:
+    return bool(np.allclose(tables, np.rint(tables), rtol=1e-9, atol=1e-6))
 
 
 class StackedTables:
@@ -74,6 +90,70 @@ class StackedTables:
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.owner, values, self.size).astype(float)
+
+
+class WeightedTables(StackedTables):
+    """Strata of weighted rows. `people` shares out each table's people between its two groups by their weight.
+
+    Effective sizes depend on the outcomes, so adding up `effective` tables would add up a bias from every
+    stratum. The tables are of weighted people instead, and the effective sizes give only their variance.
+    """
+
+    def __init__(self, effective: StackedTables, people: np.ndarray) -> None:
+        self._effective, owner = effective, effective.owner
+        sizes = np.array([effective.n1, effective.n2])
+        rates, total = effective.tables[[0, 2]] / sizes, people.sum(axis=0)
+        shares = people / total
+        weight = shares.prod(axis=0) * total * effective.informative
+        # A stratum's rate is taken both by weight and by effective size: the first overlooks a light row's outcome.
+        by_weight, by_size = (
+            np.array([effective._sum(weight**2 * _row_variance(rates, mix, sizes) / n) for n in sizes])
+            for mix in (shares, sizes / effective.n)
+        )
+        variances = np.maximum(by_weight, by_size)
+
+        # One table with the same gap, the same variance and about the same skew stands for all the strata.
+        weights = effective._sum(weight)
+        overall = np.array([divide(effective._sum(weight * rate), weights) for rate in rates])
+        precision = divide(weights**2, variances)
+        centre = (overall * precision).sum(axis=0) / precision.sum(axis=0)
+        n = precision * centre * (1 - centre)
+        self._collapsed = np.stack([n * overall, n * (1 - overall)], axis=1).reshape(4, -1)
+        self._variance = divide(variances.sum(axis=0), weights**2)
+        self._gap = overall[0] - overall[1]
+
+        # Scaled so that the formulas for counts give the intervals their true width.
+        as_counted = effective._sum(weight**2 * _row_variance(rates, shares, people) * (1 / people).sum(axis=0))
+        scaled = people * np.nan_to_num(divide(as_counted, variances.sum(axis=0)), nan=1.0)[owner]
+        tables = np.stack([scaled * rates, scaled * (1 - rates)], axis=1).reshape(4, -1)
+        super().__init__(tables, owner, effective.size)
+
+    def test(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        a, b, c, d = self._collapsed
+        correction = (1 / (a + b) + 1 / (c + d)) / 2
+        statistic = np.maximum(np.abs(self._gap) - correction, 0) ** 2 / self._variance
+        log_p = chi_square_log_p(statistic, 1)
+        sparse = _least_expected(self._collapsed) < EXACT_BELOW
+        log_p[sparse] = fractional_fisher_log_p(self._collapsed[:, sparse])
+        return statistic, log_p, np.zeros(self.size, bool)  # neither p-value is exact
+
+    def breslow_day(self, odds_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """On the effective tables and their own odds ratio, without those that expect under one person in a cell."""
+        every = self._effective
+        dense = _least_expected(every.tables) >= 1
+        used = StackedTables(every.tables[:, dense], self.owner[dense], self.size)
+        return used.breslow_day(used.odds_ratio(0)[0])
+
+
+def _least_expected(tables: np.ndarray) -> np.ndarray:
+    a, b, c, d = tables
+    return np.minimum(a + b, c + d) * np.minimum(a + c, b + d) / (a + b + c + d)
+
+
+def _row_variance(rates: np.ndarray, shares: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """p (1 - p) for two groups' rates mixed in these `shares`, with Bessel's correction: n / (n - 1) for counts."""
+    hits, misses = (rates * shares).sum(axis=0), ((1 - rates) * shares).sum(axis=0)
+    return hits * misses / (2 * shares.prod(axis=0) + (shares**2 * (1 - 1 / np.maximum(sizes, 1))).sum(axis=0))
 
 
 def _with_limits(

@@ -151,5 +151,8 @@ def _shares(name: str, columns: dict[str, str], cells: Cells) -> dict[str, tuple
         )
     if rest.sum() > _ROUNDING * total:
         rest = np.maximum(rest, 0)
-        shares[MISSING] = rest, rest**2 / cells.n
+        # Σw(1 - Σp)² follows from the products. Its second factor of w is not kept, so a typical one stands in.
+        products = sum(cells.sums[share_product(a, b)] for a, b in product(columns.values(), repeat=2))
+        squares = (2 * rest - cells.mass + products) * cells.mass_squared / np.where(cells.mass > 0, cells.mass, 1)
+        shares[MISSING] = rest, np.clip(squares, rest**2 / cells.n, rest**2)
     return shares

@@ -21,7 +21,7 @@ class RateTests:
     """Two-sided tests of each group at a position in `own` against the group at that position in `other`."""
 
     def __init__(self, rates: Rates, own: np.ndarray, other: np.ndarray) -> None:
-        self._counted = rates.counted
+        self._counted, self._weighted = rates.counted, rates.weighted
         x, n = rates.effective_selected, rates.effective_n
         self._tables = x1, n1, x2, n2 = x[own], n[own], x[other], n[other]
         hits, misses = x1 + x2, (n1 - x1) + (n2 - x2)
@@ -45,7 +45,24 @@ class RateTests:
 
     def _fisher(self, chosen: np.ndarray) -> np.ndarray:
         x1, n1, x2, n2 = (part[chosen] for part in self._tables)
-        return spread(fisher_log_p(*np.rint([x1, n1 - x1, x2, n2 - x2])) if len(x1) else x1, chosen)
+        if not len(x1):
+            return spread(x1, chosen)
+        tables = np.array([x1, n1 - x1, x2, n2 - x2])
+        return spread(fractional_fisher_log_p(tables) if self._weighted else fisher_log_p(*np.rint(tables)), chosen)
+
+
+def fractional_fisher_log_p(tables: np.ndarray) -> np.ndarray:
+    """Fisher's test of tables whose four cells need not be whole, interpolated between whole tables.
+
+    Rounding would turn 0.4 of a person into none and 0.6 into one, which can make a gap out of nothing.
+    """
+    whole = np.floor(np.maximum(tables, 0))
+    fractions = np.maximum(tables, 0) - whole
+    # Rounding the cells up one by one, largest fraction first, gives five tables that average to the one given.
+    steps = np.vstack([np.ones(whole.shape[1]), np.sort(fractions, axis=0)[::-1], np.zeros(whole.shape[1])])
+    corners = whole[:, None] + (fractions[:, None] >= steps[:-1])
+    log_p = fisher_log_p(*corners.reshape(4, -1)).reshape(5, -1)
+    return ((steps[:-1] - steps[1:]) * log_p).sum(axis=0)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ from sparkfair.counts import AnyCounts
 from sparkfair.counts.attribute import Attribute
 from sparkfair.errors import DataError, OptionError, unknown
 from sparkfair.impact import intervals
-from sparkfair.impact.membership import Membership
+from sparkfair.impact.membership import Membership, Totals
 from sparkfair.values import key_of, plain
+
+_CHANCE = 3.0  # in standard deviations: how far luck is taken to have moved a rate or a mean weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class Rates:
         elif members.counts.spec.design:
             sizes = cache(partial(design.effective_sizes, members.counts, members.groups, hit, asked))
             return replace(rates.estimated(rate, design.tested_sizes(sizes(0.95), mass)), sampled=sizes)
-        return rates.estimated(rate, effective_size(rate, mass, hits.squares, misses.squares, hits.rows + misses.rows))
+        return rates.estimated(rate, weighted_sizes(hits, misses))
 
     def estimated(self, rate: np.ndarray, effective_n: np.ndarray, population: np.ndarray | None = None) -> Rates:
         """The same groups with rates from a sample design: `effective_n` is rate (1 - rate) / variance."""
@@ -78,6 +80,11 @@ class Rates:
     def known(self) -> np.ndarray:
         """The groups that can be compared: they have a rate, and no attribute is `(missing)`."""
         return ~self.missing & ~np.isnan(self.rate) & (self.effective_n > 0)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether rates are estimates with no stratified sample behind them, as from weights or probabilities."""
+        return not self.counted and self.sampled is None
 
     @cached_property
     def effective_selected(self) -> np.ndarray:
@@ -122,17 +129,57 @@ class Rates:
         raise DataError(unknown(f"value of {name!r}:", level, names))
 
 
+def weighted_sizes(hits: Totals, misses: Totals) -> np.ndarray:
+    """Effective sizes that hold at any rate that a test may suppose, and not only at the rate that was seen.
+
+    A weighted rate p has the variance p (1 - p) (a (1 - p) + b p) / Σw, where a is Σw² / Σw over the hits and
+    b is the same over the misses. A rate is far off just when one outcome missed the heavy rows, so that its
+    own a or b is too low. Each is therefore raised to what it may be but for luck.
+    """
+    mass = hits.mass + misses.mass
+    rate = divide(hits.mass, mass)
+    a, b = _typical_weight(hits, misses), _typical_weight(misses, hits)
+    size = divide(mass, a * (1 - rate) + b * rate)
+    low, high = intervals.wilson(rate * size, size, _CHANCE)
+    worst = np.where(a > b, low, high)
+    return divide(mass, a * (1 - worst) + b * worst)
+
+
+def _typical_weight(own: Totals, other: Totals) -> np.ndarray:
+    """Σw² / Σw over the rows of one outcome: as seen, or as the rows of the `other` suggest if that is more."""
+    rows = own.rows + other.rows
+    # One plus the squared coefficient of variation of the weights, within an outcome.
+    unevenness = divide(sum(np.nan_to_num(x.squares * divide(x.rows, x.mass) ** 2) for x in (own, other)), rows)
+    noise = np.fmax(unevenness - 1, 0)
+
+    heavier = _times_heavier(own, other, noise)
+    suggested = divide(own.squares + other.squares * heavier**2, own.mass + other.mass * heavier)
+
+    # An outcome is light by design, as in a case-control study, only as far as luck cannot explain its mean weight.
+    # A few rows cannot show how uneven weights are, so 1 / rows is added to the noise.
+    luck = _CHANCE * np.sqrt(divide(noise + divide(1, own.rows), own.rows))
+    at_most = divide(divide(own.mass, own.rows) * unevenness, np.maximum(1 - luck, 0))
+    return np.fmax(divide(own.squares, own.mass), np.fmin(suggested, np.where(own.mass > 0, at_most, np.nan)))
+
+
+def _times_heavier(own: Totals, other: Totals, noise: np.ndarray) -> np.ndarray:
+    """How much more a row of one outcome weighs than one of the other, less a standard error, and at least 1.
+
+    All groups tell it together, as one of them may have no row of an outcome that is sampled thinly.
+    """
+    mass = own.mass + other.mass
+    parts = divide(own.mass * other.n, mass), divide(other.mass * own.n, mass), noise * own.rows, own.rows
+    top, bottom, variance, rows = (np.nansum(part, axis=-1, keepdims=True) for part in parts)
+    return np.fmax(divide(top, bottom) / (1 + divide(np.sqrt(variance), rows)), 1)
+
+
 def effective_size(
     rate: np.ndarray, mass: np.ndarray, hit_squares: np.ndarray, miss_squares: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
-    """From the linearised variance of a weighted mean.
-
-    That is zero at a rate of 0 or 1, where Kish's size stands in, and too hopeful when a few light rows hold
-    one outcome, so the size is never over the number of `rows`.
-    """
+    """For totals without the rows of each outcome: the least of Kish's size, the linearised size and `rows`."""
     variance = divide(hit_squares * (1 - rate) ** 2 + miss_squares * rate**2, mass**2)
     kish = divide(mass**2, hit_squares + miss_squares)
-    return np.minimum(np.where(variance > 0, divide(rate * (1 - rate), variance), kish), rows)
+    return np.minimum(np.fmin(divide(rate * (1 - rate), variance), kish), rows)
 
 
 def divide(top: Any, bottom: Any) -> np.ndarray:

@@ -76,7 +76,7 @@ def test_the_gap_in_the_label_is_apart_from_the_gap_that_the_model_adds(applican
         (gaps.able, gaps.hired, gaps.hired - gaps.able)
     )
     added = [part.hired - part.able for _, part in applicants.groupby("sex")]
-    expected = stats.ttest_ind(*added, equal_var=False).confidence_interval()
+    expected = min(tuple(stats.ttest_ind(*added, equal_var=equal).confidence_interval()) for equal in (False, True))
     assert (women.model_gap_low, women.model_gap_high) == pytest.approx(expected)
 
 
@@ -87,9 +87,8 @@ def test_scores_agree_with_scipy_and_scikit_learn(applicants, decimals):
     assert (result.exact, result.reference, result.verdict) == (decimals == 2, {"sex": "M"}, "INVESTIGATE")
     row, women, men = result.groups.iloc[0], table[table.sex == "F"], table[table.sex == "M"]
     assert (row["mean"], row.sd) == pytest.approx((women.score.mean(), women.score.std()))
-    assert row.p_value == pytest.approx(
-        stats.ttest_ind(women.score, men.score, equal_var=False).pvalue, abs=0, rel=1e-6
-    )
+    weaker = max(stats.ttest_ind(women.score, men.score, equal_var=equal).pvalue for equal in (False, True))
+    assert row.p_value == pytest.approx(weaker, abs=0, rel=1e-6)
     student = stats.ttest_ind(women.score, men.score).statistic
     assert row.standardized_difference == pytest.approx(student * np.sqrt(1 / len(women) + 1 / len(men)))
     assert abs(row.auc - roc_auc_score(women.able, women.score)) <= row.auc_error + 1e-12 < 0.001

@@ -226,7 +226,8 @@ def test_weights_have_the_variance_of_weighted_least_squares(applicants):
     design = pd.get_dummies(applicants["sex"]).astype(float)
     fit = sm.WLS(applicants["hired"], design, weights=applicants["w"]).fit(cov_type="HC0")
     assert list(rows["rate"]) == pytest.approx(list(fit.params))
-    assert list(np.sqrt(rows["rate"] * (1 - rows["rate"]) / rows["effective_n"])) == pytest.approx(list(fit.bse))
+    errors = np.sqrt(rows["rate"] * (1 - rows["rate"]) / rows["effective_n"]).to_numpy()
+    assert (errors >= fit.bse).all() and list(errors) == pytest.approx(list(fit.bse), rel=0.01)
     scaled = rows_of(sf.disparate_impact(sf.count(applicants.assign(w=applicants["w"] * 1e6), **options)))
     assert scaled.loc["F", "log10_p"] == pytest.approx(rows.loc["F", "log10_p"])
 
