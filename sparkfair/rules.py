@@ -68,10 +68,28 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class Known:
+    """Leaves out the people whose value of one attribute is `(missing)`."""
+
+    attribute: str
+    sql: str
+
+    @classmethod
+    def of(cls, attribute: Attribute) -> Known:
+        return cls(attribute.name, f"NOT ({attribute.sql(~cls.admits(attribute))})")
+
+    @staticmethod
+    def admits(attribute: Attribute) -> np.ndarray:
+        return np.arange(len(attribute.levels)) < attribute.known
+
+
+@dataclass(frozen=True)
 class Rule:
     """A conjunction of conditions, at most one for each attribute. With none, it is everyone."""
 
     conditions: tuple[Condition, ...] = ()
+    known: tuple[Known, ...] = ()
+    """Who is left out of both the subgroup and the rest. The rule's text does not say it, and its SQL does."""
 
     def __str__(self) -> str:
         return " AND ".join(condition.text for condition in self.conditions) or "everyone"
@@ -85,7 +103,8 @@ class Rule:
     @property
     def sql(self) -> str:
         """A Spark SQL predicate that selects exactly the subgroup's rows from the original data."""
-        return " AND ".join(condition.sql for condition in self.conditions) or "TRUE"
+        unnamed = [known for known in self.known if known.attribute not in self.attributes]
+        return " AND ".join([*(c.sql for c in self.conditions), *(known.sql for known in unnamed)]) or "TRUE"
 
     @property
     def attributes(self) -> tuple[str, ...]:
@@ -94,7 +113,8 @@ class Rule:
     def covers(self, counts: Counts) -> np.ndarray:
         """A mask of the entries of `counts.cells` that are in the subgroup."""
         inside = np.ones(len(counts.cells.n), bool)
-        for condition in self.conditions:
+        parts: list[Condition | Known] = [*self.conditions, *self.known]
+        for condition in parts:
             attribute = counts.attribute(condition.attribute)
             inside &= condition.admits(attribute).take(counts.cells.levels[attribute.name])
         return inside

@@ -20,6 +20,8 @@ from sparkfair.errors import DataError, OptionError, listing, unknown
 from sparkfair.spec import Spec, column_names
 from sparkfair.values import name_of
 
+_LEAST_LABELLED_RATIO = 0.1
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -133,6 +135,20 @@ class Counts:
             raise OptionError("These counts have no label. Count with `label=` to study a model's errors.")
         column = self.tally.columns[label]
         return self.scaled(self.tally.n * (outcomes.sides(label, column, self.spec)[column.codes] == qualified))
+
+    def label_obstacle(self) -> str | None:
+        """Why the labels cannot give error rates, if one outcome has them and the other hardly does."""
+        cells = self.cells
+        if self.spec.label is None or cells.favorable.all() or not cells.favorable.any():
+            return None
+        labelled = cells.n * (cells.sides[self.spec.label] >= 0)
+        sides = {"favorable": cells.favorable, "unfavorable": ~cells.favorable}
+        shares = {outcome: labelled[side].sum() / cells.n[side].sum() for outcome, side in sides.items()}
+        fewer, more = sorted(shares, key=lambda outcome: shares[outcome])
+        if shares[fewer] >= _LEAST_LABELLED_RATIO * shares[more]:
+            return None
+        only = "almost only" if shares[fewer] else "only"
+        return f"{only} people who had the {more} outcome have a label"
 
     def scaled(self, n: np.ndarray) -> Counts:
         """The same cells holding `n` rows each, of their average weight: a subset or a resample."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -12,10 +14,16 @@ from sparkfair.counts.tally import NUMERIC_SHARE, Coded
 from sparkfair.errors import DataError, listing
 from sparkfair.grouping import code_type
 from sparkfair.spec import Spec
-from sparkfair.values import MISSING, Key, key_of, name_of
+from sparkfair.values import MISSING, Key, folded, key_of, name_of
 
 MOST_CATEGORIES = 32
 DEFAULT_BINS = 5
+
+_AGE_WORDS = {"age", "ages", "âge", "alder", "ålder", "alter", "edad", "età", "idade", "leeftijd", "wiek"}
+_YOUNGEST, _OLDEST = 14, 110  # lists of codes start lower: at 0, 1, 10 or 11
+_AGE_STEPS = (1, 5, 10)
+_FEWEST_STEPPED_AGES, _FEWEST_SCATTERED_AGES = 5, 15
+_MOST_AGE_ROWS = 10
 
 
 def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple[Attribute, np.ndarray]:
@@ -28,7 +36,10 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
         key = None if key in missing else key_of(recode[key]) if key in recode else key
         members.setdefault(key, []).append(position)
 
-    numeric = _is_numeric(name, [key for key in members if key is not None], column, spec)
+    known: list[Key] = [key for key in members if key is not None]
+    numeric, bins = _is_numeric(name, known, column, spec), spec.bins.get(name)
+    if not numeric and (ages := _few_ages(name, known, spec)):
+        numeric, bins = True, _rows_for_ages(ages, name in spec.strata)
     counted = people.tolist()
     sizes = {key: sum(counted[i] for i in positions) for key, positions in members.items()}
     keys = _in_order(name, [key for key in members if key is not None and sizes[key]], members, column, spec)
@@ -48,7 +59,7 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
         return None if key is None or sizes[key] else new_names.get(key, spellings[0])
 
     sized = np.array([sizes[key] for key in keys], np.int64)
-    bin_of, bin_names = _bins(tuple(levels), sized, numeric, bool(column.digits), spec.bins.get(name))
+    bin_of, bin_names = _bins(tuple(levels), sized, numeric, bool(column.digits), bins)
     attribute = Attribute(
         name=name,
         levels=tuple(levels),
@@ -82,6 +93,36 @@ def _is_numeric(name: str, keys: list[Key], column: Coded, spec: Spec) -> bool:
             "in `missing`, declare the column `categorical`, or give the order of its values in `ordered`."
         )
     return True
+
+
+def _few_ages(name: str, keys: list[Key], spec: Spec) -> list[int]:
+    """The values of an undeclared column of few whole numbers, in order, if they are ages and not codes."""
+    if name not in spec.protected or name in spec.categorical or name in spec.recode or name in spec.ordered:
+        return []
+    ages = sorted(int(key) for key in keys if isinstance(key, int | float) and math.isfinite(key) and not key % 1)
+    if len(ages) < len(keys) or set(ages) <= {0, 1}:  # words, or a flag such as `age_over_40`
+        return []
+    return ages if _names_an_age(name) or _run_like_ages(ages) else []
+
+
+def _names_an_age(name: str) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return not _AGE_WORDS.isdisjoint(re.split(r"[\W_]+", folded(spaced)))
+
+
+def _run_like_ages(numbers: list[int]) -> bool:
+    """Whether the numbers lie within an adult's life, and are many or mostly one usual step apart."""
+    if len(numbers) < _FEWEST_STEPPED_AGES or numbers[0] < _YOUNGEST or numbers[-1] > _OLDEST:
+        return False
+    steps = Counter(high - low for low, high in pairwise(numbers))
+    evenly = max(steps[step] for step in _AGE_STEPS) >= 2 / 3 * steps.total()
+    return evenly or len(numbers) >= _FEWEST_SCATTERED_AGES
+
+
+def _rows_for_ages(ages: list[int], stratum: bool) -> int:
+    """Ages that stand for bands keep a row each, since "20–30" would misname the twenties and thirties."""
+    banded = math.gcd(*(high - low for low, high in pairwise(ages))) > 1
+    return len(ages) if stratum or banded or len(ages) <= _MOST_AGE_ROWS else DEFAULT_BINS
 
 
 def _in_order(name: str, keys: list[Key], members: dict[Key, list[int]], column: Coded, spec: Spec) -> list[Key]:

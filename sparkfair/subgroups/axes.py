@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -13,6 +14,8 @@ from sparkfair.counts.attribute import Attribute, equal_shares
 from sparkfair.grouping import code_type
 
 RANGE_STEPS = 128
+_LONGEST_RANGE = 2048
+_CONDITIONS_BESIDE_LONG_RANGE = 2**8
 _LISTED_SET_LEVELS = 12
 
 Choice = dict[str, np.ndarray]
@@ -30,7 +33,7 @@ class Axis:
     """Codes from here on are special: `(missing)` on a range, and folded levels that no rule selects."""
 
     @classmethod
-    def of(cls, attribute: Attribute, value_sets: bool, steps: int = RANGE_STEPS) -> Axis:
+    def of(cls, attribute: Attribute, value_sets: bool, steps: int) -> Axis:
         size = len(attribute.levels)
         if size <= 2 or not attribute.ordered:
             kind: Literal["level", "set"] = "set" if value_sets and size > 2 else "level"
@@ -45,6 +48,16 @@ class Axis:
         regular = int(kept.sum())
         recoded = np.where(kept, np.cumsum(kept) - 1, regular).astype(code_type(regular + 1))
         return replace(self, code_of=recoded[self.code_of], size=regular + 1, regular=regular), recoded
+
+    @property
+    def binned(self) -> bool:
+        """Whether some of a range's values share a code."""
+        return self.kind == "range" and self.size < len(self.code_of)
+
+    @property
+    def long(self) -> bool:
+        """Whether this is a range with so many conditions that a scan beats a list of them."""
+        return self.kind == "range" and self.regular > RANGE_STEPS
 
     @property
     def listable(self) -> bool:
@@ -102,3 +115,18 @@ class Axis:
     def _sets(self) -> np.ndarray:
         members = np.arange(2**self.size - 1, 0, -1)
         return (members[:, None] >> np.arange(self.size) & 1).astype(float)
+
+
+def axes_of(attributes: Sequence[Attribute], value_sets: bool) -> tuple[Axis, ...]:
+    """Ranges of many values go into bins, unless there is only one and it can be scanned at every value.
+
+    It is scanned once for each combination of the other ranges and sets, so those must be few.
+    """
+    axes = [Axis.of(attribute, value_sets, RANGE_STEPS) for attribute in attributes]
+    binned = [index for index, axis in enumerate(axes) if axis.binned]
+    log_others = sum(axis.log_conditions for axis in axes if axis.kind != "level" and not axis.binned)
+    if len(binned) == 1 and log_others <= math.log(_CONDITIONS_BESIDE_LONG_RANGE):
+        attribute = attributes[binned[0]]
+        if attribute.known <= _LONGEST_RANGE:
+            axes[binned[0]] = Axis.of(attribute, value_sets, attribute.known)
+    return tuple(axes)

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from sparkfair.counts import WideCounts
 from sparkfair.counts.spark_plans import Kept
 from sparkfair.grouping import code_type
+from sparkfair.rules import Known
 from sparkfair.sources import fetch, spark_errors
 from sparkfair.sql import literal
 from sparkfair.subgroups.axes import Axis
@@ -43,8 +44,13 @@ class ClusterCells:
             self.size = self._kept.frame.count()
 
     @classmethod
-    def of(cls, counts: WideCounts, axes: Sequence[Axis]) -> ClusterCells:
-        rows = counts.classified({axis.name: axis.code_of for axis in axes})
+    def of(cls, counts: WideCounts, axes: Sequence[Axis], known: Sequence[Known]) -> ClusterCells:
+        classes = {axis.name: axis.code_of for axis in axes}
+        for name in (each.attribute for each in known):
+            classes[name] = np.where(Known.admits(counts.attribute(name)), classes.get(name, 0), -1)
+        rows = counts.classified(classes)
+        if known:
+            rows = rows.where(" AND ".join(f"a{i} >= 0" for i in range(len(classes))))
         rows = rows.selectExpr("*", "if(favorable, mass, 0D) AS good", "if(favorable, 0D, mass) AS bad", "n AS people")
         return cls(rows, axes, [f"a{i}" for i in range(len(axes))])
 
@@ -96,16 +102,16 @@ class ClusterCells:
         return codes, [table[name].to_numpy() for name in _SUMS]
 
 
-def failures_on_cluster(
-    counts: WideCounts, fails: Mapping[str, np.ndarray]
+def classified_on_cluster(
+    counts: WideCounts, classes: Mapping[str, np.ndarray]
 ) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
-    """Rows grouped by their outcome and by which conditions they fail, in one scan."""
-    keys, sums = [f"a{i}" for i in range(len(fails))], ("n", "mass", "mass_squared")
-    rows = counts.classified({name: by_level.astype(int) for name, by_level in fails.items()})
+    """Rows grouped by their outcome and by the class of each attribute's level, in one scan."""
+    keys, sums = [f"a{i}" for i in range(len(classes))], ("n", "mass", "mass_squared")
+    rows = counts.classified(classes)
     table = fetch(rows.groupBy("favorable", *keys).agg(*(F.sum(name).alias(name) for name in sums)))
     counts.check_unchanged(int(table["n"].to_numpy().sum()))
     return (
-        [table[key].to_numpy() > 0 for key in keys],
+        [table[key].to_numpy() for key in keys],
         table["favorable"].to_numpy(),
         [table[s].to_numpy() for s in sums],
     )

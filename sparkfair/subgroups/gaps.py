@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from sparkfair.counts import AnyCounts, Counts, check_counted
-from sparkfair.rules import Rule, Subgroup, as_rule
+from sparkfair.errors import DataError
+from sparkfair.rules import Known, Rule, Subgroup, as_rule
 from sparkfair.subgroups.results import Contribution, Gap
+
+_LEFT_OUT = 2
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def discrepancy(counts: AnyCounts, subgroup: Subgroup) -> Gap:
 
 def measure(counts: AnyCounts, rule: Rule) -> Measured:
     fails = {c.attribute: ~c.admits(counts.attribute(c.attribute)) for c in rule.conditions}
-    failed, favorable, values = failures(counts, fails)
+    failed, favorable, values = failures(counts, fails, rule.known)
 
     def totals(cells: np.ndarray) -> Totals:
         sides = favorable.take(cells).astype(np.intp)
@@ -65,6 +69,8 @@ def measure(counts: AnyCounts, rule: Rule) -> Measured:
     misses = sum(failed, np.zeros(len(favorable), np.int8))
     inside = totals(np.flatnonzero(misses == 0))
     everyone = Totals(*(np.bincount(favorable, channel, 2) for channel in values))
+    if not everyone.mass.all():
+        raise DataError("The people whose values are known all have the same outcome, so there is nothing to compare.")
     rest, signed = everyone - inside, inside.signed_within(everyone)
     contributions = []
     for condition, failing in zip(rule.conditions, failed, strict=True):
@@ -89,18 +95,41 @@ def measure(counts: AnyCounts, rule: Rule) -> Measured:
     return Measured(gap, inside, everyone)
 
 
-def failures(counts: AnyCounts, fails: dict[str, np.ndarray]) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
+def totals_of(counts: AnyCounts, known: Sequence[Known]) -> Totals:
+    """The totals of everyone whose values of the attributes `known` are known."""
+    _, favorable, values = failures(counts, {}, known)
+    return Totals(*(np.bincount(favorable, channel, 2) for channel in values))
+
+
+def failures(
+    counts: AnyCounts, fails: dict[str, np.ndarray], known: Sequence[Known] = ()
+) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
     """For each cell: whether it fails each condition, its outcome, and its n, mass and squared mass.
 
-    `fails` masks the levels of each attribute that a condition shuts out.
+    `fails` masks the levels of each attribute that a condition shuts out. The cells that `known`
+    leaves out are dropped.
     """
-    if not isinstance(counts, Counts):
-        block = next((block for block in counts.blocks if fails.keys() <= block.attributes.keys()), None)
-        if block is None:
-            from sparkfair.subgroups.cluster import failures_on_cluster
+    classes = {name: by_level.astype(np.int8) for name, by_level in fails.items()}
+    for name in (each.attribute for each in known):
+        classes[name] = np.where(Known.admits(counts.attribute(name)), classes.get(name, 0), _LEFT_OUT).astype(np.int8)
+    found, favorable, values = _classified(counts, classes)
+    failed = [column > 0 for column in found[: len(fails)]]
+    if not known:
+        return failed, favorable, values
+    kept = np.flatnonzero(np.max(found, axis=0) < _LEFT_OUT)
+    return [column.take(kept) for column in failed], favorable.take(kept), [channel.take(kept) for channel in values]
 
-            return failures_on_cluster(counts, fails)
+
+def _classified(
+    counts: AnyCounts, classes: dict[str, np.ndarray]
+) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
+    if not isinstance(counts, Counts):
+        block = next((block for block in counts.blocks if classes.keys() <= block.attributes.keys()), None)
+        if block is None:
+            from sparkfair.subgroups.cluster import classified_on_cluster
+
+            return classified_on_cluster(counts, classes)
         counts = block
     cells = counts.cells
-    failed = [by_level.take(cells.levels[name]) for name, by_level in fails.items()]
-    return failed, cells.favorable, [cells.n, cells.mass, cells.mass_squared]
+    found = [by_level.take(cells.levels[name]) for name, by_level in classes.items()]
+    return found, cells.favorable, [cells.n, cells.mass, cells.mass_squared]

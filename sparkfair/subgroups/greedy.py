@@ -6,13 +6,17 @@ import numpy as np
 
 from sparkfair.subgroups.axes import Axis, Choice
 from sparkfair.subgroups.problem import TIE, Goal, Incumbent, Table, sums_by
+from sparkfair.subgroups.ranges import best_range
 
 
-def best_condition(axis: Axis, sums: np.ndarray, goal: Goal) -> tuple[float, np.ndarray]:
+def best_condition(axis: Axis, sums: np.ndarray, goal: Goal, bar: float = 0.0) -> tuple[float, np.ndarray]:
     """The best score on one axis, given each channel's `sums` by code, and the levels that give it.
 
     For a set of many levels this tries the best levels first, which only a floor can make inexact.
+    Scores up to `bar` need not be found.
     """
+    if axis.long:
+        return best_range(axis, sums, goal, bar)
     if axis.listable:
         scores = goal.score(axis.totals(axis.prepare(sums[..., None]))[..., 0])
         best = int(scores.argmax())
@@ -54,7 +58,7 @@ def polish(table: Table, goal: Goal, incumbent: Incumbent) -> None:
                 continue
             cells = np.flatnonzero(_inside(table, others))
             sums = sums_by(table.codes[index].take(cells), table.values.take(cells, axis=1), axis.size)
-            score, levels = best_condition(axis, sums, goal)
+            score, levels = best_condition(axis, sums, goal, incumbent.score)
             if incumbent.improved_by(score):
                 incumbent.offer(score, others if levels.all() else {**others, axis.name: levels})
                 improved = True

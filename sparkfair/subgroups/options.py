@@ -7,7 +7,10 @@ from numbers import Integral, Real
 from typing import Any
 
 from sparkfair.checks import check_share, check_whole, given_fields
-from sparkfair.errors import OptionError
+from sparkfair.errors import OptionError, unknown
+
+LABELS = {"qualified": True, "unqualified": False}
+"""The values of `among`, and whether each is the favorable label."""
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,9 @@ class SearchOptions:
         if not isinstance(self.time_limit, Real) or not self.time_limit >= 0:
             raise OptionError(f"`time_limit` takes a number of seconds, not {self.time_limit!r}.")
         check_share("alpha", self.alpha)
+
+
+def pick(kind: str, name: str, choices: dict[str, Any]) -> Any:
+    if name not in choices:
+        raise OptionError(unknown(kind, name, choices))
+    return choices[name]

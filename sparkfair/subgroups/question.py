@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -12,11 +13,11 @@ import numpy as np
 
 from sparkfair.counts import AnyCounts, Counts
 from sparkfair.errors import DataError, OptionError
-from sparkfair.rules import Condition, Rule
+from sparkfair.rules import Condition, Known, Rule
 from sparkfair.subgroups import uncertainty
-from sparkfair.subgroups.axes import RANGE_STEPS, Axis, Choice
-from sparkfair.subgroups.gaps import Measured, measure
-from sparkfair.subgroups.options import SearchOptions
+from sparkfair.subgroups.axes import Axis, Choice, axes_of
+from sparkfair.subgroups.gaps import measure, totals_of
+from sparkfair.subgroups.options import LABELS, SearchOptions, pick
 from sparkfair.subgroups.problem import Goal, Incumbent, Table
 
 DISADVANTAGED, ADVANTAGED = -1, 1
@@ -59,44 +60,94 @@ class Population:
 class Question:
     """One search's inputs, checked, with the clock running."""
 
-    def __init__(self, counts: AnyCounts, options: SearchOptions) -> None:
+    def __init__(self, counts: AnyCounts, options: SearchOptions, among: str | None = None) -> None:
         if not counts.spec.protected:
             raise OptionError("The subgroup search needs `protected` columns; probabilities alone name no rows.")
+        if among is not None:
+            counts = _given_label(counts, among)
         counts.require_both_outcomes()
-        if options.min_size > counts.rows.analyzed:
-            raise DataError(f"`min_size` is {options.min_size:,}, but there are only {counts.rows.analyzed:,} people.")
-        self.counts, self.options = counts, options
-        self.axes = self.axes_in(RANGE_STEPS)
-        self.deadline = time.monotonic() + options.time_limit
+        self.counts, self.options, self.among = counts, options, among
+        attributes = [counts.attribute(name) for name in sorted(counts.spec.protected)]
+        self.family = axes_of([a for a in attributes if len(a.levels) > 1], options.value_sets)
+        """The axes of all the rules that any search of these counts may try. P-values allow for them all."""
+        self.axes = self.family
+        self.known: tuple[Known, ...] = ()
+        self.everyone = totals_of(counts, ())
+        self._start()
 
-    def axes_in(self, steps: int) -> tuple[Axis, ...]:
-        attributes = [self.counts.attribute(name) for name in sorted(self.counts.spec.protected)]
-        return tuple(Axis.of(a, self.options.value_sets, steps) for a in attributes if len(a.levels) > 1)
+    @property
+    def incomplete(self) -> tuple[str, ...]:
+        """The attributes that are known for some people and not for others."""
+        return tuple(axis.name for axis in self.family if self.counts.attribute(axis.name).has_missing)
+
+    def asking(self, **options: Any) -> Question:
+        """The same people and axes under other limits, with the clock started again."""
+        question = copy.copy(self)
+        question.options = replace(self.options, **options)
+        question._start()
+        return question
+
+    def within(self, known: Collection[str]) -> Question:
+        """Only the people whose attributes `known` are known, and the attributes that they all have."""
+        question = copy.copy(self)
+        question.known = tuple(Known.of(self.counts.attribute(n)) for n in self.counts.spec.protected if n in known)
+        question.axes = tuple(a for a in self.family if a.name in known or a.name not in self.incomplete)
+        question.everyone = totals_of(self.counts, question.known)
+        return question
+
+    def population(self, axes: Sequence[Axis] | None = None) -> Population:
+        assert isinstance(self.counts, Counts)
+        return population_of(self.counts, self.axes if axes is None else axes, self.known)
 
     def incumbent(self, at_least: float = 0.0) -> Incumbent:
         return Incumbent(self.deadline, at_least)
 
     def rule(self, choice: Choice) -> Rule:
         names = [name for name in self.counts.spec.protected if name in choice]
-        return Rule(tuple(Condition.of(self.counts.attribute(name), choice[name]) for name in names))
+        return Rule(tuple(Condition.of(self.counts.attribute(name), choice[name]) for name in names), self.known)
 
-    def found(self, choice: Choice, optimal: bool) -> tuple[dict[str, Any], Measured]:
-        """The fields of a `Found`, recomputed from the counts and never taken from the search."""
-        measured = measure(self.counts, self.rule(choice))
-        log10_p = uncertainty.log10_p(measured, self.axes, self.counts)
-        searched = {"optimal": optimal, "log10_p": log10_p, "alpha": self.options.alpha}
-        return {**vars(measured.gap), **searched, "min_size": self.options.min_size}, measured
+    def found(self, rule: Rule, optimal: bool, binned: Collection[str] = ()) -> dict[str, Any]:
+        """The fields of a `Found`, recomputed from the counts and never taken from the search.
+
+        `binned` names the attributes that the search put into bins, besides those whose axes are.
+        """
+        measured = measure(self.counts, rule)
+        log10_rules = uncertainty.log10_rules(rule, self.family)
+        in_bins = {*binned, *(axis.name for axis in self.axes if axis.binned)}
+        return {
+            **vars(measured.gap),
+            "optimal": optimal,
+            "log10_p": min(0.0, uncertainty.log10_p(measured, self.counts) + log10_rules),
+            "alpha": self.options.alpha,
+            "min_size": self.options.min_size,
+            "log10_rules": log10_rules,
+            "binned": tuple(name for name in self.counts.spec.protected if name in in_bins),
+            "among": self.among,
+        }
+
+    def _start(self) -> None:
+        if self.options.min_size > (people := int(self.everyone.n.sum())):
+            raise DataError(f"`min_size` is {self.options.min_size:,}, but there are only {people:,} people.")
+        self.deadline = time.monotonic() + self.options.time_limit
 
 
-def population_of(counts: Counts, axes: Sequence[Axis]) -> Population:
+def _given_label(counts: AnyCounts, among: str) -> AnyCounts:
+    qualified = pick("value of `among`", among, LABELS)
+    if obstacle := (counts if isinstance(counts, Counts) else counts.blocks[0]).label_obstacle():
+        raise DataError(f"Errors cannot be searched, since {obstacle}. Leave out `among`, or label the others too.")
+    return counts.given_label(qualified)
+
+
+def population_of(counts: Counts, axes: Sequence[Axis], known: tuple[Known, ...] = ()) -> Population:
     cells = counts.cells
-    levels = [cells.levels[axis.name] for axis in axes]
+    kept = np.flatnonzero(Rule(known=known).covers(counts)) if known else slice(None)
+    levels = [cells.levels[axis.name][kept] for axis in axes]
     codes = [
         lv if axis.size == len(axis.code_of) else axis.code_of.take(lv) for axis, lv in zip(axes, levels, strict=True)
     ]
-    mass = cells.mass.astype(float)
-    favorable = mass * cells.favorable
-    return Population(tuple(axes), tuple(codes), favorable, mass - favorable, cells.n, bool(counts.spec.weight))
+    mass = cells.mass[kept].astype(float)
+    favorable = mass * cells.favorable[kept]
+    return Population(tuple(axes), tuple(codes), favorable, mass - favorable, cells.n[kept], bool(counts.spec.weight))
 
 
 def apart_from(table: Table, goal: Goal, people: np.ndarray, earlier: np.ndarray, overlap: float) -> tuple[Table, Goal]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import time
 from typing import Any
 
 from sparkfair.counts import AnyCounts, check_counted
+from sparkfair.subgroups.axes import Axis
 from sparkfair.subgroups.greedy import polish, score_of, tidy
 from sparkfair.subgroups.options import SearchOptions
 from sparkfair.subgroups.problem import Incumbent
-from sparkfair.subgroups.question import DISADVANTAGED, Question, population_of
+from sparkfair.subgroups.question import DISADVANTAGED, Question
 from sparkfair.subgroups.results import Found
 from sparkfair.subgroups.search import best_of
 
@@ -24,11 +25,8 @@ def worst_ratio(counts: AnyCounts, *, min_size: int = MIN_SIZE, **options: Any) 
     nobody selected, it is the largest of them. Takes the search options of `msd`.
     """
     check_counted(counts)
-    counts = counts.marginal(counts.spec.protected)
-    question = Question(counts, SearchOptions.of(min_size=min_size, **options))
-    problem = population_of(counts, question.axes).problem(DISADVANTAGED, question.options, power=1)
-    best = best_of([problem], 1.0, question.deadline)
-    return Found(**question.found(best.choice, best.bound is None)[0])
+    settings = SearchOptions.of(min_size=min_size, **options)
+    return lowest_rate(Question(counts.marginal(counts.spec.protected), settings))
 
 
 def clearest_gap(counts: AnyCounts, *, min_size: int = MIN_SIZE, **options: Any) -> Found:
@@ -38,15 +36,24 @@ def clearest_gap(counts: AnyCounts, *, min_size: int = MIN_SIZE, **options: Any)
     The search is exact over single levels and over ranges of tenths, and then refines the conditions.
     """
     check_counted(counts)
-    counts = counts.marginal(counts.spec.protected)
     settings = SearchOptions.of(min_size=min_size, **options)
-    rough = Question(counts, replace(settings, value_sets=False))
-    coarse = population_of(counts, rough.axes_in(_COARSE_STEPS)).problem(DISADVANTAGED, settings, power=0.5)
-    best = best_of([coarse], 1.0, rough.deadline)
+    return clearest(Question(counts.marginal(counts.spec.protected), settings))
 
-    question = Question(counts, settings)
-    table, goal = population_of(counts, question.axes).problem(DISADVANTAGED, settings, power=0.5)
-    incumbent = Incumbent(question.deadline)
+
+def lowest_rate(question: Question) -> Found:
+    problem = question.population().problem(DISADVANTAGED, question.options, power=1)
+    best = best_of([problem], 1.0, question.deadline)
+    return Found(**question.found(question.rule(best.choice), best.bound is None))
+
+
+def clearest(question: Question) -> Found:
+    rough = [Axis.of(question.counts.attribute(axis.name), False, _COARSE_STEPS) for axis in question.axes]
+    coarse = question.population(rough).problem(DISADVANTAGED, question.options, power=0.5)
+    best = best_of([coarse], 1.0, question.deadline)
+
+    table, goal = question.population().problem(DISADVANTAGED, question.options, power=0.5)
+    incumbent = Incumbent(time.monotonic() + question.options.time_limit)
     incumbent.offer(score_of(table, goal, best.choice), best.choice)
     polish(table, goal, incumbent)
-    return Found(**question.found(tidy(table, goal, incumbent.choice), best.bound is None)[0])
+    rule = question.rule(tidy(table, goal, incumbent.choice))
+    return Found(**question.found(rule, best.bound is None, [axis.name for axis in rough if axis.binned]))

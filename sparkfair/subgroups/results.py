@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
+
+from sparkfair.checks import check_whole
+from sparkfair.counts import Counts
 from sparkfair.result import Result
 from sparkfair.rules import Rule
+from sparkfair.subgroups.options import LABELS
 from sparkfair.values import MISSING
+
+_Found = TypeVar("_Found", bound="Found")
+_KINDS = ("msd", "disadvantaged", "clearest", "worst_ratio", "others", "false_negatives", "false_positives")
 
 
 @dataclass(frozen=True)
@@ -52,15 +61,37 @@ class Gap(Result):
         """The subgroup's selection rate over that of everyone else."""
         return self.rate / self.rest_rate if self.rate is not None and self.rest_rate else None
 
+    @property
+    def missing(self) -> bool:
+        """Whether the rule rests on `(missing)`, alone or in a set."""
+        return any(MISSING in condition.values for condition in self.rule.conditions)
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        """The attributes whose unknown rows were left out of both the subgroup and the rest."""
+        return tuple(known.attribute for known in self.rule.known)
+
+    def masks(self, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+        """Over `counts.cells`: who is in the subgroup, and who is in the population that it was compared within."""
+        return self.rule.covers(counts), Rule(known=self.rule.known).covers(counts)
+
     def is_from_sample(self) -> bool:
         return self.from_sample
 
     def __repr__(self) -> str:
         rates = [f"{rate:.1%}" if rate is not None else "undefined" for rate in (self.rate, self.rest_rate)]
-        return (
-            f"{type(self).__name__}({str(self.rule)!r}: discrepancy {self.signed:+.6f}, {self.n:,} people, "
-            f"rate {rates[0]} against {rates[1]}{self._remarks()}{', estimated from a sample' * self.from_sample})"
-        )
+        decimals = max(3, 1 - math.floor(math.log10(self.value))) if self.value else 3
+        parts = [
+            f"discrepancy {self.signed:+.{decimals}f}",
+            f"{self.n:,} people",
+            f"rate {rates[0]} against {rates[1]}",
+        ]
+        if self.known:
+            parts.append(f"among those with known {' and '.join(self.known)}")
+        parts += self._remarks()
+        if self.from_sample:
+            parts.append("estimated from a sample")
+        return f"{type(self).__name__}({str(self.rule)!r}: {', '.join(parts)})"
 
     def to_dict(self) -> dict[str, Any]:
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -71,14 +102,15 @@ class Gap(Result):
             "rule": str(self.rule),
             "sql": self.rule.sql,
             "attributes": list(self.rule.attributes),
-            "missing": any(condition.values == (MISSING,) for condition in self.rule.conditions),
+            "missing": self.missing,
+            "known": list(self.known),
             "contributions": [dataclasses.asdict(contribution) for contribution in self.contributions],
             "impact_ratio": self.impact_ratio,
             "reason": reason if self.impact_ratio is None else None,
         }
 
-    def _remarks(self) -> str:
-        return ""
+    def _remarks(self) -> list[str]:
+        return []
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,11 +118,17 @@ class Found(Gap):
     """A subgroup that a search found."""
 
     optimal: bool
-    """Whether it was proved that no rule does better."""
+    """Whether it was proved that no rule does better, over the bins of the attributes in `binned`."""
     log10_p: float
     """The log of `p_value`, which stays finite where that rounds to 0."""
     alpha: float
     min_size: int
+    log10_rules: float
+    """The log of the factor by which the rule's own p-value was multiplied."""
+    binned: tuple[str, ...]
+    """The attributes that were searched in bins, and not at every counted value."""
+    among: str | None
+    """The label that everyone who was searched has: "qualified", "unqualified" or None for any."""
 
     @property
     def p_value(self) -> float:
@@ -101,11 +139,29 @@ class Found(Gap):
     def significant(self) -> bool:
         return self.p_value <= self.alpha
 
+    def sharing(self: _Found, parts: int) -> _Found:
+        """The same result with 1/`parts` of the error rate, so with its p-value multiplied by `parts`."""
+        charge = math.log10(parts)
+        return dataclasses.replace(self, log10_p=min(0.0, self.log10_p + charge), log10_rules=self.log10_rules + charge)
+
+    def masks(self, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+        inside, population = super().masks(counts)
+        if self.among is not None and counts.spec.label is not None:
+            population &= counts.cells.sides[counts.spec.label] == LABELS[self.among]
+        return inside & population, population
+
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "p_value": self.p_value, "significant": self.significant}
 
-    def _remarks(self) -> str:
-        return ", within chance" * (not self.significant) + ", not proved optimal" * (not self.optimal)
+    def _remarks(self) -> list[str]:
+        remarks = []
+        if not self.significant:
+            remarks.append("within chance")
+        if not self.optimal:
+            remarks.append("not proved optimal")
+        if self.binned:
+            remarks.append(f"searched in bins of {' and '.join(self.binned)}")
+        return remarks
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +169,7 @@ class Discrepancy(Found):
     """The maximum-discrepancy subgroup."""
 
     upper_bound: float
-    """No rule has a larger discrepancy in these counts. It equals `value` if `optimal`."""
+    """No rule has a larger discrepancy at any counted values. It equals `value` if `optimal` and not `binned`."""
     interval: tuple[float, float]
     """Holds the largest discrepancy in the population, with confidence 1 − `alpha`."""
     tolerance: float | None = None
@@ -161,23 +217,97 @@ class Subgroups(Result):
     """Among the qualified, the subgroup that is most often refused."""
     false_positives: Discrepancy | None = None
     """Among the unqualified, the subgroup that is most often selected."""
+    known: tuple[tuple[str, Found], ...] = ()
+    """The searches again without unknown values, and the rules found, each measured where its attributes are known."""
+    incomplete: tuple[str, ...] = ()
+    """The attributes that are unknown for some people."""
+    incomplete_among_qualified: tuple[str, ...] = ()
+    skipped: bool = False
+    """Whether the searches for small groups apply and were not run."""
 
     def is_from_sample(self) -> bool:
         return self.msd.from_sample
 
     @property
+    def searches(self) -> list[tuple[str, Found]]:
+        """Every result of every search and rerun, as (field name, result)."""
+        first = []
+        for kind in _KINDS:
+            results = self.others if kind == "others" else [getattr(self, kind)]
+            first += [(kind, found) for found in results if found is not None]
+        return [*first, *self.known]
+
+    @property
     def findings(self) -> list[tuple[str, Found]]:
-        """The results that chance does not explain, as (field name, result), each rule once."""
-        by_outcome = [(kind, getattr(self, kind)) for kind in ("msd", "disadvantaged", "clearest", "worst_ratio")]
-        distinct: dict[object, tuple[str, Found]] = {}
-        for kind, found in [*by_outcome, *(("others", other) for other in self.others)]:
-            if found is not None:
-                distinct.setdefault(found.rule, (kind, found))
-        errors = [(kind, getattr(self, kind)) for kind in ("false_negatives", "false_positives")]
-        return [(kind, found) for kind, found in [*distinct.values(), *errors] if found and found.significant]
+        """The harm that neither chance nor unknown values explain, as (field name, result), each rule once."""
+        versions: dict[object, list[tuple[str, Found]]] = {}
+        for kind, found in self._harmed():
+            if not self._touches_unknown(found):
+                versions.setdefault((found.rule.conditions, found.among), []).append((kind, found))
+        return [min(same_rule, key=lambda version: _doubt(version[1])) for same_rule in versions.values()]
+
+    @property
+    def unknown(self) -> list[Found]:
+        """The harm that chance does not explain, in subgroups that rest on `(missing)`."""
+        distinct: dict[object, Found] = {}
+        for _, found in self._harmed():
+            if found.missing:
+                distinct.setdefault((found.rule, found.among), found)
+        return list(distinct.values())
+
+    @property
+    def largest_known(self) -> list[Discrepancy]:
+        """The two-sided maxima that unknown values did not decide."""
+        reruns = [found for kind, found in self.known if kind == "msd" and isinstance(found, Discrepancy)]
+        if self._touches_unknown(self.msd):
+            return reruns
+        diluted = [found for found in reruns if found.significant and found.value > self.msd.value]
+        return [self.msd, *diluted]
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether a search that can give a finding stopped before it proved its optimum, or its `tolerance`."""
+        context = ("false_positives",) if self.msd.two_sample else ("false_positives", "msd")
+        return any(not _settled(kind, found) for kind, found in self.searches if kind not in context)
+
+    def sharing(self, parts: int) -> Subgroups:
+        """The same results with 1/`parts` of the error rate, so with every p-value multiplied by `parts`."""
+        check_whole("parts", parts)
+        single = {kind: getattr(self, kind) for kind in _KINDS if kind != "others"}
+        return dataclasses.replace(
+            self,
+            **{kind: found.sharing(parts) for kind, found in single.items() if found is not None},
+            others=tuple(found.sharing(parts) for found in self.others),
+            known=tuple((kind, found.sharing(parts)) for kind, found in self.known),
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        parts = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        data = {name: part.to_dict() if isinstance(part, Result) else None for name, part in parts.items()}
-        findings = [{"kind": kind, **found.to_dict()} for kind, found in self.findings]
-        return {**data, "others": [other.to_dict() for other in self.others], "findings": findings}
+        single = {name: getattr(self, name) for name in (*_KINDS, "held_out") if name != "others"}
+        return {
+            **{name: None if part is None else part.to_dict() for name, part in single.items()},
+            "others": [other.to_dict() for other in self.others],
+            "known": [{"kind": kind, **found.to_dict()} for kind, found in self.known],
+            "findings": [{"kind": kind, **found.to_dict()} for kind, found in self.findings],
+            "unfinished": self.unfinished,
+            "skipped": self.skipped,
+        }
+
+    def _harmed(self) -> list[tuple[str, Found]]:
+        significant = [(kind, found) for kind, found in self.searches if found.significant]
+        return [(kind, found) for kind, found in significant if found.signed < 0 or found.two_sample]
+
+    def _touches_unknown(self, found: Found) -> bool:
+        """Whether people with no value for one of the rule's attributes are in the subgroup or in the rest."""
+        incomplete = self.incomplete_among_qualified if found.among else self.incomplete
+        return any(name in incomplete and name not in found.known for name in found.rule.attributes)
+
+
+def _doubt(found: Found) -> float:
+    """The log of the rule's own p-value. Leaving out an attribute's unknown rows must make that ten times smaller."""
+    return found.log10_p - found.log10_rules + len(found.known)
+
+
+def _settled(kind: str, found: Found) -> bool:
+    if isinstance(found, Discrepancy):
+        return found.optimal or found.within_tolerance is True
+    return found.optimal or kind not in ("clearest", "worst_ratio")  # otherwise it was only measured again

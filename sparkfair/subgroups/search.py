@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sparkfair.subgroups import milp
-from sparkfair.subgroups.axes import Choice
+from sparkfair.subgroups.axes import Axis, Choice
 from sparkfair.subgroups.greedy import grow, polish, tidy
 from sparkfair.subgroups.problem import TIE, Goal, Incumbent, Table
 from sparkfair.subgroups.reduction import reduce
@@ -24,6 +24,8 @@ class Best:
     bound: float | None
     """What a better rule might reach, or None if it was proved that there is none."""
     sampled: bool = False
+    coarsened: tuple[Axis, ...] = ()
+    """The ranges that the search had to put into bins on its way."""
 
 
 def best_of(

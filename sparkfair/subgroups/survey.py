@@ -3,53 +3,107 @@
 from __future__ import annotations
 
 import contextlib
+import time
+from collections.abc import Callable
 from typing import Any
 
 from sparkfair.checks import check_whole
-from sparkfair.counts import AnyCounts, Counts
+from sparkfair.counts import AnyCounts, Counts, check_counted
 from sparkfair.errors import DataError
-from sparkfair.subgroups.maximum import msd, top_subgroups
+from sparkfair.subgroups.maximum import distinct, largest
 from sparkfair.subgroups.options import SearchOptions
-from sparkfair.subgroups.ratios import MIN_SIZE, clearest_gap, worst_ratio
+from sparkfair.subgroups.question import Question
+from sparkfair.subgroups.ratios import MIN_SIZE, clearest, lowest_rate
 from sparkfair.subgroups.results import Subgroups
+from sparkfair.subgroups.unknowns import Results, rerun
 from sparkfair.subgroups.validation import held_out
 
 _SIDE_SEARCH_SHARE = 1 / 6
+
+Clock = Callable[[], float]
+"""Gives the seconds that the next search may take."""
 
 
 def search_subgroups(
     counts: AnyCounts, *, top: int = 1, tolerance: float | None = None, seed: int = 0, **options: Any
 ) -> Subgroups:
-    """The overall maximum, and the other searches that these counts allow.
+    """The overall maximum, and the other searches that these counts allow. They share one `alpha`.
 
     Takes the search options of `msd`. The maximum has the whole `time_limit`, and each of the others
-    a sixth of it. `WideCounts` get the maximum alone, since the others need every cell.
+    a sixth of it. If some values are unknown, the searches are run again without them, in one more
+    `time_limit` together. `WideCounts` get the maxima alone, since the others need every cell.
     """
+    check_counted(counts)
     check_whole("top", top)
     settings = SearchOptions.of(**options)
-    overall = msd(counts, tolerance=tolerance, **options)
-    if not isinstance(counts, Counts):
-        return Subgroups(overall, overall if overall.signed < 0 and not counts.spec.two_sample else None)
-    side = {**options, "time_limit": settings.time_limit * _SIDE_SEARCH_SHARE}
-    direction = "any" if counts.spec.two_sample else "disadvantaged"
-    found: dict[str, Any] = {}
-    if top > 1:
-        found["others"] = tuple(top_subgroups(counts, k=top, direction=direction, **side)[1:])
-    with contextlib.suppress(DataError):  # too few rows to halve
-        found["held_out"] = held_out(counts, seed=seed, **side)
-    if counts.spec.two_sample:
-        return Subgroups(overall, **found)
+    small = options.get("min_size") or MIN_SIZE
+    side = settings.time_limit * _SIDE_SEARCH_SHARE
 
-    found["disadvantaged"] = (
-        overall if overall.signed < 0 else msd(counts, direction=direction, tolerance=tolerance, **side)
+    def by_outcome(question: Question, main: Clock, other: Clock) -> Results:
+        return [*_maxima(question, tolerance, main, other), *_lesser(question, top, small, other)]
+
+    everyone = Question(counts, settings)
+    first = by_outcome(everyone, lambda: settings.time_limit, lambda: side)
+    found: dict[str, Any] = dict(first) | {"others": tuple(result for kind, result in first if kind == "others")}
+    qualified = None
+    if isinstance(counts, Counts):
+        with contextlib.suppress(DataError):  # too few rows to halve
+            found["held_out"] = held_out(counts, seed=seed, **{**options, "time_limit": side})
+        if unqualified := _among(counts, settings, "unqualified"):
+            found["false_positives"] = largest(unqualified.asking(time_limit=side), "advantaged")
+        qualified = _among(counts, settings, "qualified")
+    errors = _false_negatives(qualified, side) if qualified else []
+    found.update(errors)
+
+    clock = _halves_of(settings.time_limit)
+    known = rerun(everyone, first, lambda question: by_outcome(question, clock, clock))
+    if qualified:
+        known += rerun(qualified, errors, lambda question: _false_negatives(question, clock()))
+    subgroups = Subgroups(
+        **found,
+        known=tuple(known),
+        incomplete=everyone.incomplete,
+        incomplete_among_qualified=qualified.incomplete if qualified else (),
+        skipped=not isinstance(counts, Counts) and not counts.spec.two_sample,
     )
-    small = {**side, "min_size": options.get("min_size") or MIN_SIZE}
-    if small["min_size"] <= counts.rows.analyzed:
-        found |= {"worst_ratio": worst_ratio(counts, **small), "clearest": clearest_gap(counts, **small)}
+    return subgroups.sharing(2) if qualified else subgroups
+
+
+def _maxima(question: Question, tolerance: float | None, main: Clock, other: Clock) -> Results:
+    overall = largest(question.asking(time_limit=main()), "any", tolerance)
+    if question.counts.spec.two_sample:
+        return [("msd", overall)]
+    harmed = overall if overall.signed < 0 else largest(question.asking(time_limit=other()), "disadvantaged", tolerance)
+    return [("msd", overall), ("disadvantaged", harmed)]
+
+
+def _lesser(question: Question, top: int, min_size: int, clock: Clock) -> Results:
+    """The searches for what the maximum overshadows."""
+    if not isinstance(question.counts, Counts):
+        return []
+    two_sample = question.counts.spec.two_sample
+    results: Results = []
+    if not two_sample and min_size <= question.everyone.n.sum():
+        for kind, search in (("clearest", clearest), ("worst_ratio", lowest_rate)):
+            results.append((kind, search(question.asking(min_size=min_size, time_limit=clock()))))
+    if top > 1:
+        leading = distinct(question.asking(time_limit=clock()), top, "any" if two_sample else "disadvantaged")
+        results += [("others", other) for other in leading[1:]]
+    return results
+
+
+def _false_negatives(qualified: Question, seconds: float) -> Results:
+    return [("false_negatives", largest(qualified.asking(time_limit=seconds), "disadvantaged"))]
+
+
+def _among(counts: Counts, settings: SearchOptions, label: str) -> Question | None:
     if counts.spec.label:
-        errors = {"false_negatives": ("qualified", "disadvantaged"), "false_positives": ("unqualified", "advantaged")}
-        for kind, (among, towards) in errors.items():
-            with contextlib.suppress(DataError):  # no errors of this kind, or too few such people
-                # The two error searches share one error rate.
-                found[kind] = msd(counts, among=among, direction=towards, **{**side, "alpha": settings.alpha / 2})
-    return Subgroups(overall, **found)
+        with contextlib.suppress(DataError):  # one-sided labels, no errors of this kind, or too few such people
+            return Question(counts, settings, label)
+    return None
+
+
+def _halves_of(seconds: float) -> Clock:
+    """Let each search take half of the time that is left, so that a hard one does not starve the rest."""
+    started = time.monotonic()
+    return lambda: max(0.0, seconds - (time.monotonic() - started)) / 2

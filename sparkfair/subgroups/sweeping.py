@@ -78,13 +78,13 @@ def _finish(layer: Layer, trail: Trail, values: np.ndarray, goal: Goal, incumben
     gain, _ = goal.demand(sums, incumbent.bar, sized=axis.kind == "range")
     reach = _best_range(axis, gain, sums, goal) if axis.kind == "range" else np.maximum(gain, 0).sum(axis=1)
     reach[full] = -np.inf
-    step = max(1, _BLOCK // (16 * axis.options)) if axis.listable else 1
+    step = max(1, _BLOCK // (16 * axis.options)) if axis.listable and not axis.long else 1
     for nodes in _promising(reach, step, sums, goal, incumbent, sized=axis.kind == "range"):
         node = nodes[0]
         if len(nodes) > 1:
             by_code = sums.take(nodes, axis=1).transpose(0, 2, 1)
             node = nodes[goal.score(axis.totals(axis.prepare(by_code))).max(axis=0).argmax()]
-        score, levels = best_condition(axis, sums[:, node], goal)
+        score, levels = best_condition(axis, sums[:, node], goal, incumbent.bar)
         if incumbent.improved_by(score):
             incumbent.offer(score, trail.choice(node) | {axis.name: levels})
         if not axis.listable and goal.floors:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparkfair.counts import AnyCounts
+from sparkfair.rules import Rule
 from sparkfair.subgroups.axes import Axis
 from sparkfair.subgroups.gaps import Measured, Totals
 from sparkfair.tails import hypergeometric_log_tail
@@ -27,23 +28,36 @@ def margin(sizes: np.ndarray, log_family: float, alpha: float) -> float:
     return math.sqrt(float((1 / sizes).sum()) / 2 * (log_family + math.log(2 / alpha)))
 
 
-def log10_p(measured: Measured, axes: Sequence[Axis], counts: AnyCounts) -> float:
-    """The rule's own two-sided p-value, times the number of rules as simple as it is.
+def log10_rules(rule: Rule, axes: Sequence[Axis]) -> float:
+    """The log of the factor that a rule's p-value is charged: the number of rules as simple as it is.
 
     Rules of k conditions share 1/(k(k+1)) of the error rate, evenly among the sets of k attributes.
     So one correction covers every search at once, and a short rule is not charged for the long ones.
     """
+    if not (k := len(rule)):
+        return 0.0
+    log_share = math.log(k * (k + 1) * math.comb(len(axes), k))
+    return (log_share + sum(axis.log_conditions for axis in axes if axis.name in rule.attributes)) / math.log(10)
+
+
+def parts_of_spare_share(axes: Sequence[Axis]) -> int:
+    """The shares of `log10_rules` leave one part in this many of the error rate unspent."""
+    return len(axes) + 1
+
+
+def log10_p(measured: Measured, counts: AnyCounts) -> float:
+    """The rule's own two-sided p-value, before any correction."""
     rule, inside = measured.gap.rule, measured.inside
     if not len(rule) or not measured.gap.rest_n:
         return 0.0
-    k = len(rule)
-    log_share = math.log(k * (k + 1) * math.comb(len(axes), k))
-    log_share += sum(axis.log_conditions for axis in axes if axis.name in rule.attributes)
     parts = inside, measured.everyone - inside
     if counts.spec.design:
         from sparkfair.design import rule_sizes
 
-        group, others = map(_whole_table, parts, rule_sizes(counts, rule))
+        group, others = map(_whole_table, parts, rule_sizes(counts, Rule(rule.conditions)))
+        if rule.known:  # the design's sizes count the people who were left out
+            group = min(group, _effective_table(parts[0]), key=sum)
+            others = min(others, _effective_table(parts[1]), key=sum)
     else:
         group, others = (_effective_table(p) if counts.spec.weight else p.n.astype(int).tolist() for p in parts)
     total, side = sum(group) + sum(others), int(measured.gap.signed > 0)
@@ -51,7 +65,7 @@ def log10_p(measured: Measured, axes: Sequence[Axis], counts: AnyCounts) -> floa
     if group[side] * total <= marked * sum(group):
         return 0.0
     log_p = math.log(2) + hypergeometric_log_tail(group[side], sum(group), marked, total)
-    return min(0.0, (log_p + log_share) / math.log(10))
+    return min(0.0, log_p / math.log(10))
 
 
 def _effective_table(part: Totals) -> list[int]:

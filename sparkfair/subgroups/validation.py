@@ -64,9 +64,8 @@ def rows_needed(counts: AnyCounts, *, error: float, **options: Any) -> int:
     check_counted(counts)
     check_share("error", error)
     question = Question(counts, SearchOptions.of(**options))
-    everyone = measure(counts, question.rule({})).everyone
     family = uncertainty.log_rules(question.axes, question.options.max_conditions)
-    margin = uncertainty.margin(everyone.effective, family, question.options.alpha)
+    margin = uncertainty.margin(question.everyone.effective, family, question.options.alpha)
     return math.ceil(counts.rows.analyzed * (margin / error) ** 2)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparkfair.counts import WideCounts
-from sparkfair.subgroups.axes import Axis, Choice
+from sparkfair.subgroups.axes import RANGE_STEPS, Axis, Choice
 from sparkfair.subgroups.cluster import ClusterCells
 from sparkfair.subgroups.gaps import failures
 from sparkfair.subgroups.question import Population, Question, population_of
@@ -22,33 +22,37 @@ _ROUNDING = 1e-9  # Spark adds floats in no set order, so its bounds get some ro
 
 def best_on_cluster(counts: WideCounts, question: Question, signs: Sequence[int], tolerance: float) -> Best:
     """`time_limit` is spent on the driver's searches alone, since a scan cannot be cut short."""
-    return _Rounds(counts, question, signs, tolerance).run()
+    rounds = _Rounds(counts, question, signs, tolerance)
+    return replace(rounds.run(), coarsened=rounds.coarsened)
 
 
 class _Rounds:
     def __init__(self, counts: WideCounts, question: Question, signs: Sequence[int], tolerance: float) -> None:
         self.counts, self.options, self.signs, self.tolerance = counts, question.options, signs, tolerance
-        self.axes = question.axes
+        self.axes, self.known = question.axes, question.known
+        self.coarsened: tuple[Axis, ...] = ()
         self.best = Best({}, 0.0, None)
-        self.reach: dict[str, np.ndarray] = {}
+        self.reach = {axis.name: np.ones(len(axis.code_of)) for axis in self.axes}
         """For each attribute, by level: no rule that selects the level does better."""
         self.ceiling = 1.0
-        self.good = self.bad = 0.0
+        self.bad, self.good = map(float, question.everyone.mass)
 
     def run(self) -> Best:
-        self._start_from_margins()
-        self._fold()
-        cells = ClusterCells.of(self.counts, self.axes)
+        if not self.known:  # the margins are those of everyone
+            self._start_from_margins()
+            self._fold()
+        cells = ClusterCells.of(self.counts, self.axes, self.known)
         if cells.size > self.counts.max_cells:
             self._try_sample(cells)
         while cells.size > self.counts.max_cells:
             if not self._fold():
                 self._learn(self.axes, cells.level_sums(self.good, self.bad))
-                if not self._fold():
+                if not self._fold() and not self._coarsen():
                     return self._unproved()
             cells = cells.regrouped(self.axes)
         population = self._population(cells.axes, *cells.collected())
-        self.counts.check_unchanged(int(population.people.sum()))
+        if not self.known:
+            self.counts.check_unchanged(int(population.people.sum()))
         final = self._search(population, 1 / 2, self.tolerance)
         if final.value >= self.best.value * (1 - _ROUNDING):
             return final
@@ -58,7 +62,6 @@ class _Rounds:
         """The blocks that are already on the driver give a first rule, and each level's share a first bound."""
         for block in self.counts.blocks:
             population = population_of(block, [axis for axis in self.axes if axis.name in block.attributes])
-            self.good, self.bad = float(population.favorable.sum()), float(population.unfavorable.sum())
             self._offer(self._search(population, 1 / 4 / len(self.counts.blocks)))
             shares = [population.unfavorable / self.bad, population.favorable / self.good]
             by_axis = zip(population.axes, population.codes, strict=True)
@@ -70,7 +73,8 @@ class _Rounds:
         population = self._population(cells.axes, *sample)
         choice: Choice = self._search(population, 1 / 4).choice if population.unit else {}
         if choice:
-            failed, favorable, (people, mass, _) = failures(self.counts, {n: ~kept for n, kept in choice.items()})
+            shut_out = {name: ~kept for name, kept in choice.items()}
+            failed, favorable, (people, mass, _) = failures(self.counts, shut_out, self.known)
             axes = [Axis(name, "level", (~kept).astype(np.int8), 2, 1) for name, kept in choice.items()]
             codes = tuple(fails.astype(np.int8) for fails in failed)
             exact = self._population(axes, codes, [mass * favorable, mass * ~favorable, people])
@@ -91,6 +95,13 @@ class _Rounds:
             folded.append(fold(axis, reach, max(self.best.value, self.tolerance) * (1 - _ROUNDING))[0])
         self.axes = tuple(axis for axis in folded if axis.regular)
         return self.axes != before
+
+    def _coarsen(self) -> bool:
+        """Put a range that was kept at every value into bins. Says whether there was one."""
+        binned = {a.name: Axis.of(self.counts.attribute(a.name), False, RANGE_STEPS) for a in self.axes if a.long}
+        self.axes = tuple(binned.get(axis.name, axis) for axis in self.axes)
+        self.coarsened += tuple(binned.values())
+        return bool(binned)
 
     def _unproved(self) -> Best:
         bounds = [

@@ -54,6 +54,74 @@ def test_which_numbers_are_ordered():
     assert not count(many, categorical="g").attribute("g").ordered
 
 
+def attribute_of(name, values, **options):
+    table = pd.DataFrame({name: [*values] * 2, "other": "a", "y": [1] * len(values) + [0] * len(values)})
+    return sf.count(table, **{"protected": name, "outcome": "y", "favorable": 1, **options}).attribute(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("age", range(22, 53)),
+        ("Age", [23, 31, 44, 58, 61]),
+        ("applicant_age", range(10, 100, 10)),
+        ("ageBand", [1, 2, 3, 4]),
+        ("AGE AT HIRE", ["30", "45.0", "60"]),
+        ("Âge", [5, 8, 13]),
+        ("AGEP", range(19, 35)),
+        ("年齢", range(38, 43)),
+        ("ikä", range(20, 80, 10)),
+        ("x", [18, 25, 35, 45, 55, 65]),
+        ("x", [21, 23, 24, 27, 29, 32, 33, 36, 38, 41, 45, 47, 52, 56, 63]),
+    ],
+)
+def test_few_ages_are_ordered(name, values):
+    assert attribute_of(name, values).ordered
+    assert not attribute_of(name, values, categorical=name).ordered
+    assert not attribute_of(name, values, protected="other", strata=name).ordered
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        *((name, range(1, 10)) for name in ("RAC1P", "wage", "language", "agency", "marriageStatus")),
+        ("SEX", [1, 2]),
+        ("department", range(10, 70, 10)),
+        ("occupation", range(11, 55, 2)),
+        ("state", [17, 18, 19, 20, 26, 27, 29, 31, 38, 39, 46, 55]),
+        ("branch", range(101, 120)),
+        ("age_over_40", [0, 1]),
+        ("age", [*range(20, 40), "40+"]),
+    ],
+)
+def test_codes_stay_categories(name, values):
+    assert not attribute_of(name, values).ordered
+
+
+def test_the_rows_that_few_ages_get():
+    assert attribute_of("age", range(30, 50)).bin_names == ("30–33", "34–37", "38–41", "42–45", "46–49")
+    for ages in (range(30, 40), range(20, 90, 5)):
+        assert attribute_of("age", ages).bin_names == tuple(map(str, ages))
+    assert len(attribute_of("age", range(30, 50), protected=["age", "other"], strata="age").bin_names) == 20
+
+
+@pytest.mark.parametrize(
+    ("selected", "refused", "reason"),
+    [
+        (100, 0, "only people who had the favorable outcome have a label"),
+        (100, 99, "almost only people who had the favorable outcome have a label"),
+        (0, 500, "only people who had the unfavorable outcome have a label"),
+        (100, 101, None),
+        (3, 20, None),
+    ],
+)
+def test_labels_for_one_outcome_alone_are_an_obstacle(selected, refused, reason):
+    people = [selected, 100 - selected, refused, 1000 - refused]
+    table = pd.DataFrame({"g": "a", "y": [1, 1, 0, 0], "label": [1, None, 1, None], "n": people})
+    counts = sf.count(table, protected="g", outcome="y", favorable=1, label="label", frequency="n")
+    assert counts.label_obstacle() == reason
+
+
 def test_whole_numbers_in_strata_are_codes():
     table = pd.DataFrame({"g": list("ab") * 2000, "job": np.arange(4000) // 2, "y": [1, 0] * 2000})
     assert len(sf.count(table, protected="g", strata="job", outcome="y", favorable=1).groups("job")) == 2000

@@ -10,7 +10,7 @@ import sparkfair as sf
 from sparkfair.subgroups import axes, search, splitting, sweeping
 
 
-@pytest.fixture(params=["default", "splitting in small pieces", "sets by MILP"])
+@pytest.fixture(params=["default", "splitting in small pieces", "sets by MILP", "ranges by scan"])
 def route(request, monkeypatch):
     if request.param != "default":
         monkeypatch.setattr(search, "MILP_CELLS", 0)
@@ -21,6 +21,8 @@ def route(request, monkeypatch):
         monkeypatch.setattr(sweeping, "_BLOCK", 64)
     if request.param == "sets by MILP":
         monkeypatch.setattr(axes, "_LISTED_SET_LEVELS", 2)
+    if request.param == "ranges by scan":
+        monkeypatch.setattr(axes.Axis, "long", property(lambda axis: axis.kind == "range"))
 
 
 class Case:

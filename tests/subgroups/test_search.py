@@ -123,3 +123,61 @@ def test_errors_are_searched_within_each_label(noise):
 def test_bad_options(noise, options, message):
     with pytest.raises(sf.SparkfairError, match=message):
         sf.msd(count(noise), **options)
+
+
+@pytest.mark.parametrize("ages", [range(22, 53), range(35, 45), range(38, 43), range(20, 70, 10)])
+def test_few_ages_are_searched_by_range(ages):
+    selected = np.where(np.array(ages) >= 40, 360, 480)
+    table = pd.DataFrame({"age": [*ages] * 2, "y": np.repeat([1, 0], len(ages)), "n": [*selected, *(960 - selected)]})
+    (_, found), *_ = sf.search_subgroups(count(table, frequency="n")).findings
+    assert str(found.rule) == f"age 40–{ages[-1]}"
+
+
+def test_a_favored_group_is_no_finding():
+    table = pd.DataFrame({"g": list("aabbcc"), "y": [1, 0] * 3, "n": [900, 100, 500, 500, 400, 600]})
+    found = sf.search_subgroups(count(table, frequency="n"))
+    assert (str(found.msd.rule), found.msd.significant) == ("g = a", True)
+    assert [(kind, str(harmed.rule)) for kind, harmed in found.findings] == [("disadvantaged", "g = c")]
+
+
+def test_the_searches_share_one_alpha():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"g": rng.choice(list("ab"), 2000), "label": rng.integers(2, size=2000)})
+    table["y"] = 1 * (rng.random(2000) < 0.3 + 0.4 * table.label - 0.15 * (table.g == "a"))
+    counts = count(table, label="label")
+    found, alone = sf.search_subgroups(counts), sf.msd(counts, among="qualified", direction="disadvantaged")
+    assert found.msd.p_value / sf.msd(counts).p_value == pytest.approx(2)
+    assert found.false_negatives.p_value / alone.p_value == pytest.approx(2)
+    assert found.false_positives.significant
+    assert [kind for kind, _ in found.findings] == ["msd", "false_negatives"]
+    inside, population = found.false_negatives.masks(counts)
+    assert (counts.cells.n @ inside, counts.cells.n @ population) == (alone.n, table.label.sum())
+    for (_, whole), (_, third) in zip(found.searches, found.sharing(3).searches, strict=True):
+        assert third.log10_p == pytest.approx(min(0, whole.log10_p + np.log10(3)))
+        assert third.log10_rules == pytest.approx(whole.log10_rules + np.log10(3))
+    assert not found.sharing(10**30).findings
+
+
+def test_errors_are_not_searched_if_only_the_selected_have_labels(noise):
+    table = noise[["a0", "y"]].assign(label=(noise.a1 == 0).astype(float).where(noise.y == 1))
+    table.loc[table.index[table.y == 0][:20], "label"] = [0, 1] * 10
+    counts = count(table, label="label")
+    found = sf.search_subgroups(counts)
+    assert (found.false_negatives, found.false_positives) == (None, None)
+    assert found.msd.p_value == sf.msd(counts).p_value
+    with pytest.raises(sf.DataError, match="only people who had the favorable outcome have a label"):
+        sf.msd(counts, among="qualified")
+
+
+def test_an_unfinished_search_says_so():
+    table = pd.DataFrame(np.indices((2,) * 6).reshape(6, -1).T, columns=[*"abcdey"])
+    counts = count(table.assign(n=np.where(table.sum(axis=1) % 2, 700, 300)), frequency="n")
+    assert sf.search_subgroups(counts, time_limit=0).to_dict()["unfinished"] is True
+    for found in (sf.search_subgroups(counts), sf.search_subgroups(counts, tolerance=0.9)):
+        assert (found.unfinished, found.skipped) == (False, False)
+
+
+@pytest.mark.parametrize(("n", "written"), [([445, 555, 555, 445], "-0.110,"), ([5000, 5017, 5000, 5000], "-0.00085,")])
+def test_the_repr_rounds_the_discrepancy(n, written):
+    table = pd.DataFrame({"g": list("aabb"), "y": [1, 0, 1, 0], "n": n})
+    assert f"discrepancy {written}" in repr(sf.msd(count(table, frequency="n")))
