@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sparkfair.counts import AnyCounts, Counts, check_counted
+from sparkfair.counts import AnyCounts, Counts, WideCounts, check_counted
 from sparkfair.errors import OptionError
+from sparkfair.histograms import excess
 from sparkfair.histograms.distance import Judge
-from sparkfair.histograms.results import Linf
+from sparkfair.histograms.results import Comparison, Linf
 from sparkfair.histograms.splits import Split
-from sparkfair.histograms.table import Masses, Table, local_tables
+from sparkfair.histograms.table import local_tables
 from sparkfair.rules import Rule, Subgroup, as_rule
 from sparkfair.spec import column_names
 
@@ -32,12 +33,15 @@ def linf(
     passes when it is at most `delta`. With two samples, A is compared with B: as a whole by
     default, or within each subgroup.
 
+    A distance can be due to who applied. Each comparison's `excess` is what the decision adds to
+    that or takes from it, and `Linf.exceeding` lists those that chance does not explain.
+
     Args:
         subgroup: A Rule, or a mapping such as `{"sex": "F"}`.
         by: Instead, test every level of each of these attributes. The default is all protected ones.
         against: "everyone", or "rest" for everyone outside the subgroup.
         over: The attributes of the histogram, if not all the other protected ones.
-        confidence: That of each comparison's `margin`.
+        confidence: That of each comparison's `margin`, and of all the `excess_margin`s together.
 
     >>> import pandas as pd, sparkfair as sf
     >>> table = pd.DataFrame({"sex": [*"FFMM"], "race": [*"AAAB"], "hired": 1})
@@ -48,19 +52,46 @@ def linf(
     check_counted(counts)
     judge = Judge.of(delta, against, confidence, counts.spec.two_sample)
     splits = splits_of(counts, subgroup, by, over)
-    found: Iterator[Iterator[Masses]]
+    # Every comparison gets an equal share of the chance of a false alarm.
+    alpha = (1 - judge.confidence) / max(sum(len(split.pairs) for split in splits), 1)
     if isinstance(counts, Counts):
-        found = map(Table.contenders, local_tables(counts, splits))
+        comparisons = _on_driver(counts, splits, judge, alpha)
     else:
-        from sparkfair.histograms.cluster import contenders
-
-        found = contenders(counts, splits)
-    comparisons = [
-        judge.compare(split, pair, masses)
-        for split, contending in zip(splits, found, strict=True)
-        for pair, masses in zip(split.pairs, contending, strict=True)
-    ]
+        comparisons = _on_cluster(counts, splits, judge, alpha)
     return Linf(tuple(comparisons), judge.delta, judge.against, judge.confidence, bool(counts.spec.design))
+
+
+def _on_driver(counts: Counts, splits: list[Split], judge: Judge, alpha: float) -> Iterator[Comparison]:
+    for table in local_tables(counts, splits):
+        decision = excess.Decision(table, judge.against, alpha, every_cell=True)
+        for pair, masses in zip(table.split.pairs, table.contenders(), strict=True):
+            found = judge.compare(table.split, pair, masses)
+            if found.reason:
+                yield excess.without_histogram(found, pair, alpha)
+            elif table.two_sample:
+                yield excess.between_samples(found, pair, masses, alpha, every_cell=True)
+            else:
+                yield decision.measured(found, pair)
+
+
+def _on_cluster(counts: WideCounts, splits: list[Split], judge: Judge, alpha: float) -> Iterator[Comparison]:
+    from sparkfair.histograms.cluster import contenders
+    from sparkfair.histograms.heavy import heavy_tables
+
+    searched = contenders(counts, splits)
+    tables = [None] * len(splits) if counts.spec.two_sample else heavy_tables(counts, splits)
+    for split, contending, table in zip(splits, searched, tables, strict=True):
+        decision = excess.Decision(table, judge.against, alpha, every_cell=False) if table else None
+        for pair, masses in zip(split.pairs, contending, strict=True):
+            found = judge.compare(split, pair, masses)
+            if found.reason:
+                yield excess.without_histogram(found, pair, alpha)
+            elif counts.spec.two_sample:
+                yield excess.between_samples(found, pair, masses, alpha, every_cell=False)
+            elif decision:
+                yield decision.measured(found, pair)
+            else:
+                yield excess.unmeasured(found, excess.TOO_WIDE)
 
 
 def splits_of(

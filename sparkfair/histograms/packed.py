@@ -31,17 +31,20 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Packed:
-    """`rows` has the columns `words`, `a` (the mass of a favorable row, or one of A) and `b` (of one of B)."""
+    """`rows` has the columns `words` and `amounts`."""
 
     rows: DataFrame
     words: list[str]
+    amounts: list[str]
+    """`a` (the mass of a favorable row, or one of A), `b` (of any other), and perhaps their squared weights."""
     fields: dict[tuple[str, ...], Field]
     """Where each attribute's bin is, and each split's side."""
     kind: type
     """That of a mass on the driver: whole unless the counts are weighted."""
 
     @classmethod
-    def of(cls, counts: WideCounts, splits: Sequence[Split]) -> Packed:
+    def of(cls, counts: WideCounts, splits: Sequence[Split], *, every_row: bool = False) -> Packed:
+        """The rows of the histograms or, with `every_row`, all the analyzed rows and their squared weights."""
         classes = {a.name: a.bin_of for split in splits for a in split.over}
         classes |= {name: class_of for split in splits for name, class_of in split.classes.items()}
         position = {name: i for i, name in enumerate(classes)}
@@ -55,10 +58,15 @@ class Packed:
             fields[names] = Field(len(terms) - 1, shift, bits)
             terms[-1].append(" * ".join([f"{2**shift}L", *(f"a{position[name]}" for name in names)]))
         words = [f"w{i}" for i in range(len(terms))]
-        rows = counts.classified(classes).where("mass > 0" + " AND favorable" * (not counts.spec.two_sample))
+        rows = counts.classified(classes).where("mass > 0")
+        if not (every_row or counts.spec.two_sample):
+            rows = rows.where("favorable")
         packed = [f"{' + '.join(parts)} AS {word}" for word, parts in zip(words, terms, strict=True)]
-        masses = ("if(favorable, mass, 0D) AS a", "if(favorable, 0D, mass) AS b")
-        return cls(rows.selectExpr(*packed, *masses), words, fields, float if counts.spec.weight else np.int64)
+        amounts = {"a": "if(favorable, mass, 0D)", "b": "if(favorable, 0D, mass)"}
+        if every_row and counts.spec.weight:
+            amounts |= {"a2": "if(favorable, mass_squared, 0D)", "b2": "if(favorable, 0D, mass_squared)"}
+        rows = rows.selectExpr(*packed, *(f"{sql} AS {name}" for name, sql in amounts.items()))
+        return cls(rows, words, list(amounts), fields, float if counts.spec.weight else np.int64)
 
     def side(self, split: Split) -> Field:
         return self.fields[tuple(split.classes)]

@@ -11,6 +11,8 @@ import pandas as pd
 from sparkfair.result import SAMPLE_NOTE, Result
 from sparkfair.rules import Rule
 
+_ROUNDING = 1e-12  # an excess that equals its limit is not over it
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -22,6 +24,17 @@ class Cell:
 
     def __str__(self) -> str:
         return " AND ".join(f"{name} = {level}" for name, level in self.levels.items())
+
+
+@dataclass(frozen=True)
+class ExcessCell(Cell):
+    """A cell with its two shares among all analyzed rows too, which a fair decision would keep.
+
+    With two samples, both fair shares are the cell's share of A and B together.
+    """
+
+    fair_share: float
+    fair_reference_share: float
 
 
 @dataclass(frozen=True)
@@ -40,10 +53,23 @@ class Comparison:
     margin: float | None = None
     """The most by which chance moves the distance, at the test's confidence."""
     beyond_margin: bool | None = None
-    """Whether the distance exceeds `delta` by more than the margin: a failure that noise does not explain."""
+    """Whether the distance exceeds `delta` by more than the margin. Who applied may still explain it."""
     cells: tuple[Cell, ...] = ()
     """The cells that differ most, worst first."""
     reason: str | None = None
+    excess: float | None = None
+    """How far the gap in `excess_cell` is from the gap that a fair decision would give the same applicants."""
+    excess_margin: float | None = None
+    """The most excess that chance gives that cell, allowing for every cell and comparison of the test."""
+    beyond_chance: bool | None = None
+    """Whether the excess is over its margin."""
+    excess_cell: ExcessCell | None = None
+    """The cell with the largest excess beyond chance, or else with the largest. It has no `(missing)` level."""
+    excess_reason: str | None = None
+    """Why there is no excess."""
+    undecided: bool = False
+    """Whether the lack of an excess matters: it could not be computed, or a known level has no favorable
+    rows and chance does not explain that."""
 
     @property
     def worst_cell(self) -> Cell | None:
@@ -51,18 +77,25 @@ class Comparison:
 
     def __str__(self) -> str:
         if self.distance is None:
-            return f"{self.subgroup}: undefined. {self.reason}"
+            return f"{self.subgroup}: undefined. {self.excess_reason or self.reason}"
         cell = self.cells[0]
-        verdict = "passes" if self.passed else "fails" if self.beyond_margin else "fails, within the margin"
-        return (
-            f"{self.subgroup}: {self.distance:.4g} ± {self.margin:.2g}, {verdict}. "
+        distance = (
+            f"{self.subgroup}: distance {self.distance:.3f} ± {self.margin:.3f}, "
+            f"{'within' if self.passed else 'over'} delta. "
             f"Worst cell: {cell} ({cell.share:.1%} against {cell.reference_share:.1%})."
         )
+        if self.excess is None:
+            return f"{distance} The excess is not measured. {self.excess_reason}"
+        chance = "beyond chance" if self.beyond_chance else "within chance"
+        where = f" at {self.excess_cell}" if self.excess_cell else ""
+        return f"{distance} Excess {self.excess:.3f}{where}, {chance} (margin {self.excess_margin:.3f})."
 
     def to_dict(self) -> dict[str, Any]:
         cells = [asdict(cell) for cell in self.cells]
         named = {"subgroup": str(self.subgroup), "sql": self.subgroup.sql, "over": list(self.over)}
-        return vars(self) | named | {"cells": cells, "worst_cell": cells[0] if cells else None}
+        excess_cell = asdict(self.excess_cell) if self.excess_cell else None
+        worst_cell = cells[0] if cells else None
+        return vars(self) | named | {"cells": cells, "worst_cell": worst_cell, "excess_cell": excess_cell}
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,15 +142,38 @@ class Linf(Result):
 
     @property
     def clear_failures(self) -> tuple[Comparison, ...]:
-        """The failures that noise does not explain, largest first."""
+        """The distances over `delta` by more than their margin, largest first. Who applied may explain them."""
         found = (c for c in self.comparisons if c.beyond_margin and not c.missing)
         return tuple(sorted(found, key=lambda c: -(c.distance or 0)))
+
+    def exceeding(self, limit: float | None = None, *, by_margin: bool = False) -> tuple[Comparison, ...]:
+        """The known levels whose excess is beyond chance and over `limit` (`delta` by default), largest first.
+
+        With `by_margin`, the excess less its margin must be over the limit, and gives the order.
+        """
+
+        def size(comparison: Comparison) -> float:
+            assert comparison.excess is not None and comparison.excess_margin is not None
+            return comparison.excess - comparison.excess_margin if by_margin else comparison.excess
+
+        bar = (self.delta if limit is None else limit) + _ROUNDING
+        found = (c for c in self.comparisons if c.beyond_chance and not c.missing and size(c) > bar)
+        return tuple(sorted(found, key=size, reverse=True))
+
+    @property
+    def undecided(self) -> bool:
+        """Whether a known level is undecided, or none has an excess."""
+        known = [c for c in self.comparisons if not c.missing]
+        return any(c.undecided for c in known) or all(c.excess is None for c in known)
 
     def to_pandas(self) -> pd.DataFrame:
         """One row for each subgroup."""
         columns = ["subgroup", "n", "distance", "margin", "passed", "beyond_margin", "worst_cell", "reason"]
+        columns += ["excess", "excess_margin", "beyond_chance", "excess_cell", "excess_reason", "undecided"]
         rows = [
-            vars(c) | {"subgroup": str(c.subgroup), "worst_cell": c.worst_cell and str(c.worst_cell)}
+            vars(c)
+            | {"subgroup": str(c.subgroup), "worst_cell": c.worst_cell and str(c.worst_cell)}
+            | {"excess_cell": c.excess_cell and str(c.excess_cell)}
             for c in self.comparisons
         ]
         return pd.DataFrame(rows, columns=columns)
@@ -125,9 +181,11 @@ class Linf(Result):
     def __repr__(self) -> str:
         against = {"rest": "everyone else", "B": "sample B"}.get(self.against, self.against)
         lines = [f"  {comparison}" for comparison in self.comparisons]
-        return "\n".join(
-            [f"ℓ∞ test against {against}, delta {self.delta:g}", *lines, *[SAMPLE_NOTE] * self.from_sample]
-        )
+        if self.against != "B":
+            lines.append("A distance can be due to who applied. The excess sets that aside.")
+        if self.from_sample:
+            lines.append(SAMPLE_NOTE)
+        return "\n".join([f"ℓ∞ test against {against}, delta {self.delta:g}", *lines])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -141,5 +199,6 @@ class Linf(Result):
             "margin": self.margin,
             "worst_cell": asdict(self.worst_cell) if self.worst_cell else None,
             "reason": self.reason,
+            "undecided": self.undecided,
             "comparisons": [comparison.to_dict() for comparison in self.comparisons],
         }

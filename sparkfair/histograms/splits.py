@@ -25,6 +25,9 @@ class Size:
         """One over Kish's effective size."""
         return self.squares / self.mass**2
 
+    def __add__(self, other: Size) -> Size:
+        return Size(self.n + other.n, self.mass + other.mass, self.squares + other.squares)
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -34,6 +37,9 @@ class Pair:
     rule: Rule
     own: Size
     rest: Size
+    own_unfavorable: Size
+    rest_unfavorable: Size
+    """The rows that are in neither histogram. Two samples have none."""
     missing: bool
 
 
@@ -48,8 +54,8 @@ class Split:
     @classmethod
     def of_subgroup(cls, counts: AnyCounts, rule: Rule, over: tuple[str, ...] | None) -> Split:
         classes = {c.attribute: c.admits(counts.attribute(c.attribute)).astype(np.int8) for c in rule.conditions}
-        own, rest = _sizes(counts, classes, 2)[1]
-        return cls(classes, _others(counts, classes, over), (Pair(1, rule, own, rest, missing=False),))
+        sizes = _sizes(counts, classes, 2)[1]
+        return cls(classes, _others(counts, classes, over), (Pair(1, rule, *sizes, missing=False),))
 
     @classmethod
     def of_levels(cls, counts: AnyCounts, name: str, over: tuple[str, ...] | None) -> Split:
@@ -59,11 +65,10 @@ class Split:
             Pair(
                 i,
                 Rule((Condition.of(attribute, attribute.bin_of == i),)),
-                own,
-                rest,
+                *sizes,
                 attribute.has_missing and i == bins - 1,
             )
-            for i, (own, rest) in enumerate(_sizes(counts, classes, bins))
+            for i, sizes in enumerate(_sizes(counts, classes, bins))
         )
         return cls(classes, _others(counts, classes, over), tuple(pairs))
 
@@ -83,17 +88,21 @@ def _others(counts: AnyCounts, classes: dict[str, np.ndarray], over: tuple[str, 
     return tuple(counts.attribute(name) for name in over or counts.spec.protected if name not in classes)
 
 
-def _sizes(counts: AnyCounts, classes: dict[str, np.ndarray], count: int) -> list[tuple[Size, Size]]:
+def _sizes(counts: AnyCounts, classes: dict[str, np.ndarray], count: int) -> list[tuple[Size, Size, Size, Size]]:
+    """For each side, the four sizes of its `Pair`."""
     margin = counts.marginal(list(classes) or counts.spec.protected[:1])
     cells = margin.cells
     slot = sides(margin, classes) * 2 + cells.favorable
     amounts = (cells.n, cells.mass, cells.mass_squared) if counts.spec.weight else (cells.n,)
     totals = np.array([np.bincount(slot, amount, 2 * count) for amount in amounts])
-    own = totals[:, 1::2]
-    rest = totals[:, ::2] if counts.spec.two_sample else own.sum(axis=1, keepdims=True) - own
+    own, other = totals[:, 1::2], totals[:, ::2]
+    if counts.spec.two_sample:
+        tables = own, other, np.zeros_like(own), np.zeros_like(own)
+    else:
+        tables = own, own.sum(axis=1, keepdims=True) - own, other, other.sum(axis=1, keepdims=True) - other
 
     def sized(table: np.ndarray) -> Iterator[Size]:
         for n, *weights in table.T.tolist():
             yield Size(int(n), *(weights or (int(n), int(n))))
 
-    return list(zip(sized(own), sized(rest), strict=True))
+    return list(zip(*map(sized, tables), strict=True))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sparkfair.counts import Counts
 from sparkfair.counts.attribute import Attribute
 from sparkfair.grouping import Grouping, group
 from sparkfair.histograms.splits import Pair, Split, sides
+from sparkfair.spec import Spec
 
 TOP_CELLS = 10
 
@@ -27,6 +29,15 @@ class Grid:
     @classmethod
     def of(cls, over: tuple[Attribute, ...], bins: Sequence[np.ndarray], entries: int) -> Grid:
         return cls(over, bins, group(bins, [len(attribute.bin_names) for attribute in over], entries))
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Whether each cell is free of `(missing)` levels."""
+        known = np.ones(len(self.cells.ids), bool)
+        for attribute, bins in zip(self.over, self.bins, strict=True):
+            if attribute.has_missing:
+                known &= bins != len(attribute.bin_names) - 1
+        return known[self.cells.sample]
 
     def levels(self, cells: np.ndarray) -> list[dict[str, str]]:
         rows, names = self.cells.sample[cells], [attribute.name for attribute in self.over]
@@ -53,53 +64,76 @@ class Masses:
 
 @dataclass(frozen=True)
 class Table:
-    """Parallel arrays of the rows that enter a split's histograms."""
+    """The analyzed rows of a split, with one entry for each side and cell, in that order."""
 
     split: Split
     grid: Grid
-    side: np.ndarray
-    mass: np.ndarray
-    in_a: np.ndarray | None
-    """With two samples, which entries are from A."""
+    two_sample: bool
+    cell: np.ndarray
+    starts: np.ndarray
+    """Where each side's entries begin."""
+    sums: np.ndarray
+    """The entries' favorable and unfavorable mass (or A's and B's), then their squared weights if weighted."""
+
+    @classmethod
+    def of(cls, spec: Spec, split: Split, grid: Grid, side: np.ndarray, amounts: Sequence[np.ndarray]) -> Table:
+        """From the side of each of the grid's entries, and their amounts in the order of `sums`."""
+        count = max(split.pairs[-1].side + 1, 2)
+        merged = group([side, grid.cells.ids], [count, len(grid.cells)], len(side))
+        starts = np.append(0, np.cumsum(np.bincount(side[merged.sample], minlength=count)))
+        sums = np.array([merged.sum(amount) for amount in amounts], float if spec.weight else np.int64)
+        return cls(split, grid, spec.two_sample, grid.cells.ids[merged.sample], starts, sums)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """`sums` for each cell, over all sides."""
+        totals = np.array([np.bincount(self.cell, row, len(self.grid.cells)) for row in self.sums])
+        return totals.astype(self.sums.dtype, copy=False)
+
+    def span(self, pair: Pair) -> slice:
+        """The subgroup's entries."""
+        return slice(self.starts[pair.side], self.starts[pair.side + 1])
 
     def masses(self, pair: Pair) -> Masses:
         """Every cell that either histogram occupies."""
-        inside = self.side == pair.side
-        own, rest = (inside, ~inside) if self.in_a is None else (inside & self.in_a, inside & ~self.in_a)
-        return Masses.of(self.grid, self.mass * own, self.mass * rest)
+        span, inside = self.span(pair), np.zeros_like(self.totals[:2])
+        inside[:, self.cell[span]] = self.sums[:2, span]
+        own, rest = inside[0], inside[1] if self.two_sample else self.totals[0] - inside[0]
+        cells = np.flatnonzero(own + rest)
+        return Masses(self.grid, cells, own[cells], rest[cells])
 
     def contenders(self) -> Iterator[Masses]:
         """For each pair, cells that include its `TOP_CELLS`, at a cost that follows the subgroup's own size."""
-        pairs, grid, count = self.split.pairs, self.grid, len(self.grid.cells)
-        entries = group([self.side, grid.cells.ids], [max(pairs[-1].side + 1, 2), count], len(self.mass))
-        cell_of, mass = grid.cells.ids[entries.sample], entries.sum(self.mass)
-        starts = np.searchsorted(self.side[entries.sample], np.arange(pairs[-1].side + 2))
-        spans = (slice(starts[pair.side], starts[pair.side + 1]) for pair in pairs)
-        if self.in_a is not None:
-            a, b = entries.sum(self.mass * self.in_a), entries.sum(self.mass * ~self.in_a)
-            yield from (Masses(grid, cell_of[span], a[span], b[span]) for span in spans)
+        spans = map(self.span, self.split.pairs)
+        if self.two_sample:
+            yield from (Masses(self.grid, self.cell[span], *self.sums[:2, span]) for span in spans)
             return
-        total = grid.cells.sum(self.mass)
-        largest, occupied = np.argsort(-total, kind="stable"), np.zeros(count, bool)
+        total = self.totals[0]
+        filled, occupied = np.flatnonzero(total > 0), np.zeros(len(total), bool)
+        largest = filled[np.argsort(-total[filled], kind="stable")]
         for span in spans:
+            entries = span.start + np.flatnonzero(self.sums[0, span] > 0)
+            present = self.cell[entries]
             # Where the subgroup is absent the gap is the reference's share, so only the largest matter.
-            occupied[cell_of[span]] = True
-            head = largest[: span.stop - span.start + TOP_CELLS]
+            occupied[present] = True
+            head = largest[: len(present) + TOP_CELLS]
             absent = head[~occupied[head]][:TOP_CELLS]
-            occupied[cell_of[span]] = False
-            cells = np.concatenate([cell_of[span], absent])
-            own = np.concatenate([mass[span], np.zeros(len(absent), mass.dtype)])
-            yield Masses(grid, cells, own, total[cells] - own)
+            occupied[present] = False
+            cells = np.concatenate([present, absent])
+            own = np.concatenate([self.sums[0][entries], np.zeros(len(absent), total.dtype)])
+            yield Masses(self.grid, cells, own, total[cells] - own)
 
 
 def local_tables(counts: Counts, splits: Sequence[Split]) -> Iterator[Table]:
-    cells, two_sample = counts.cells, counts.spec.two_sample
-    entries = np.flatnonzero((cells.mass > 0) & (cells.favorable | two_sample))
+    cells = counts.cells
+    entries = np.flatnonzero(cells.mass > 0)
     bins = {}
     for attribute in {a.name: a for split in splits for a in split.over}.values():
         levels = cells.levels[attribute.name][entries]
         bins[attribute.name] = attribute.bin_of.astype(levels.dtype).take(levels) if attribute.numeric else levels
-    mass, in_a = cells.mass[entries], cells.favorable[entries] if two_sample else None
+    amounts = (cells.mass, cells.mass_squared) if counts.spec.weight else (cells.mass,)
+    outcomes = cells.favorable, ~cells.favorable
+    columns = [(amount * outcome)[entries].astype(float) for amount in amounts for outcome in outcomes]
     for split in splits:
-        grid = Grid.of(split.over, [bins[a.name] for a in split.over], len(mass))
-        yield Table(split, grid, sides(counts, split.classes, entries), mass, in_a)
+        grid = Grid.of(split.over, [bins[a.name] for a in split.over], len(entries))
+        yield Table.of(counts.spec, split, grid, sides(counts, split.classes, entries), columns)

@@ -31,6 +31,10 @@ def assert_same(wide, local, **options):
         assert gaps[0] == pytest.approx(gaps[1])
         if len(gaps[1]) > 1 and gaps[1][0] > gaps[1][1] + 1e-9:
             assert found.worst_cell.levels == expected.worst_cell.levels
+        assert (found.beyond_chance, found.undecided) == (expected.beyond_chance, expected.undecided)
+        assert found.excess == pytest.approx(expected.excess)
+        if found.excess_cell and found.excess_cell.levels == expected.excess_cell.levels:
+            assert found.excess_margin == pytest.approx(expected.excess_margin)
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +55,27 @@ def test_weights_and_keys_of_several_words(tables, monkeypatch):
     options = {"protected": PROTECTED, "outcome": "y", "favorable": 1, "weight": "w", "max_cells": 1000}
     local, wide = (sf.count(table, **options) for table in tables)
     assert_same(wide, local, subgroup={"x0": "F", "x1": sf.Between(30, 50)})
+
+
+def test_the_excess_is_exact_unless_it_is_in_a_light_cell(tables, spark, monkeypatch):
+    table = tables[0].assign(y=lambda t: t.y.where((t.x0 != "F") | (t.x2 + t.x3 > 0), 0))
+    options = {"protected": PROTECTED, "outcome": "y", "favorable": 1, "max_cells": 1000}
+    local, wide = (sf.count(t, **options) for t in (table, spark.createDataFrame(table.fillna(""))))
+    assert isinstance(wide, sf.WideCounts)
+    monkeypatch.setattr("sparkfair.histograms.heavy.LIGHT", 0.02)
+    question = {"by": ["x0", "x4"], "over": ["x2", "x3"], "against": "rest", "delta": 0.05}
+    found, expected = (sf.linf(counts, **question) for counts in (wide, local))
+    assert len(expected.exceeding()) == 2 and not found.undecided
+    assert [c.excess_cell for c in found.exceeding()] == [c.excess_cell for c in expected.exceeding()]
+    for ours, exact in zip(found.comparisons, expected.comparisons, strict=True):
+        assert ours.excess == pytest.approx(exact.excess) or ours.excess < exact.excess < 0.04
+
+    (light,) = sf.linf(wide, subgroup={"x0": "F"}).comparisons
+    assert (light.excess, light.excess_cell, light.beyond_chance, light.undecided) == (0, None, False, False)
+    assert "Excess 0.000, within chance" in str(light)
+    monkeypatch.setattr("sparkfair.histograms.heavy._MOST_ENTRIES", 3)
+    refused = sf.linf(wide, by="x0", over="x2")
+    assert refused.undecided and refused.distance and "Too many cells" in refused.comparisons[0].excess_reason
 
 
 def test_two_samples(tables):

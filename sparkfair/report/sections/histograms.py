@@ -11,64 +11,154 @@ from sparkfair.report.charts import Bars
 
 _AGAINST = {"everyone": "everyone", "rest": "everyone else", "B": "sample B"}
 _MOST_ROWS, _MOST_CELLS = 6, 6
+_ROUNDING = 1e-12
 
 
 def distances(data: Data) -> Iterator[Block]:
     test = data.get("linf")
     if not test:
         return
-    compared = [row for row in test.get("comparisons") or () if row["distance"] is not None]
+    comparisons = test.get("comparisons") or []
+    compared = [row for row in comparisons if row["distance"] is not None]
     if not compared:
-        yield Paragraph(f"No distance is given. {test['reason']}")
+        yield Paragraph(f"No distance is given. {test['reason'] or ''}".strip())
+        yield from _undecided(comparisons)
         return
-    against = _AGAINST[test["against"]]
-    question = (
-        "Do the two samples have the same make-up?"
-        if test["against"] == "B"
-        else f"Among people with the favorable outcome, does a group have the same make-up as {against}?"
-    )
-    yield explanation(
-        f"{question} The distance is the largest difference in the share of any one combination of attributes. "
-        f"It passes at {test['delta']:g} or under. The margin is how far chance alone can move it."
-    )
-    compared.sort(key=_clarity)
-    failed = [row for row in compared if not row["passed"] and not row["missing"]]
-    clear = sum(row["beyond_margin"] for row in failed)
-    summary = (
-        f"The distance is over {test['delta']:g} in {len(failed):,} of {phrases.counted(len(compared), 'comparison')}"
-    )
-    yield Paragraph(summary + f", and over it by more than the margin in {clear or 'none'}" * bool(failed) + ".")
-
+    compared.sort(key=lambda row: _rank(row, test))
+    yield explanation(_method(test, compared))
+    yield Paragraph(_summary(test, compared, bool(data.get("suppression"))))
     if test["reason"]:
         yield Paragraph(test["reason"])
-    worst = compared[0]
-    if pairs := [(label(c["levels"]), c["share"], c["reference_share"]) for c in worst["cells"][:_MOST_CELLS]]:
-        side = "sample A" if test["against"] == "B" else worst["subgroup"]
-        caption = f"The cells in which {side} differs most from {against}. The test {_result(worst)}."
+    yield from _undecided(comparisons)
+    yield from _excess_in_words(test, compared[0])
+
+    against, first = _AGAINST[test["against"]], compared[0]
+    cells = [cell for cell in first["cells"] or () if None not in (cell["share"], cell["reference_share"])]
+    if pairs := [(label(cell["levels"]), cell["share"], cell["reference_share"]) for cell in cells[:_MOST_CELLS]]:
+        if test["against"] == "B":
+            side, caption = "sample A", "The cells in which sample A differs most from sample B."
+        else:
+            side = first["subgroup"]
+            caption = (
+                f"Among people with the favorable outcome, the cells in which {side} differs most from {against}. "
+                "Who applied can cause such differences."
+            )
         yield Bars("linf", caption, pairs, (side, against), "share of the histogram")
     columns = [
         Column("Group", "subgroup"),
         Column("In sample A" if test["against"] == "B" else "Favorable", "n", phrases.count, minor=True),
-        Column("Distance", "distance", "{:.4f}".format),
-        Column("Margin", "margin", "{:.4f}".format),
+        Column("Distance", "distance", phrases.decimal),
+        Column("Margin", "distance_margin", phrases.decimal),
+        Column("Excess", "excess", phrases.decimal),
+        Column("Margin of excess", "excess_margin", phrases.decimal, minor=True),
         Column("Result", "result"),
-        Column("Worst cell", "cell"),
+        Column("Worst cell", "worst_levels", minor=_has_excess(compared)),
+        Column("Cell of excess", "excess_levels"),
     ]
-    rows = [row | {"result": _result(row), "cell": _cell(row)} for row in compared]
-    yield Table(f"The clearest distances from {against}", columns, rows[:_MOST_ROWS])
+    rows = [row | _texts(row, test) for row in compared]
+    yield Table(f"Distances from {against}", columns, rows[:_MOST_ROWS])
     yield Table("The other distances", columns, rows[_MOST_ROWS:], detail=True)
 
 
-def _clarity(row: Data) -> tuple[bool, bool, float]:
-    """Clear failures first. A tiny group's large distance says little, so each is set against its margin."""
-    beyond = row["distance"] - row["margin"] if row["beyond_margin"] else row["distance"] / (row["margin"] or 1)
-    return row["missing"], not row["beyond_margin"], -beyond
+def _has_excess(rows: list[Data]) -> bool:
+    return any(row.get("excess") is not None for row in rows)
 
 
-def _result(row: Data) -> str:
-    result = "passes" if row["passed"] else "fails" if row["beyond_margin"] else "fails, by less than its margin"
-    return result + " (not a known group)" * row["missing"]
+def _distance_is_over(row: Data, test: Data) -> bool:
+    return row["distance"] > test["delta"] if row["passed"] is None else not row["passed"]
 
 
-def _cell(row: Data) -> str | None:
-    return row["worst_cell"] and ", ".join(row["worst_cell"]["levels"].values())
+def _exceeds(row: Data, test: Data) -> bool:
+    return bool(row.get("beyond_chance")) and (row.get("excess") or 0) > test["delta"] + _ROUNDING
+
+
+def _method(test: Data, compared: list[Data]) -> str:
+    distance = "The distance is the largest difference in the share of any one combination of attributes."
+    if test["against"] == "B":
+        text = f"Do the two samples have the same make-up? {distance}"
+        excess = "The excess is the same, over the combinations in which no value is missing."
+    else:
+        text = (
+            "Among people with the favorable outcome, does a group have the same make-up as "
+            f"{_AGAINST[test['against']]}? {distance} Groups that differ among applicants have a distance "
+            "even under a decision unrelated to these attributes, so a distance alone does not show bias."
+        )
+        excess = (
+            "The excess is how far a combination's difference is from the one among all applicants, which such a "
+            "decision would keep. It does not say why the decision departs from that."
+        )
+    if not _has_excess(compared):
+        return f"{text} The margin is how far chance alone can move it."
+    return (
+        f"{text} {excess} It counts when it is over {test['delta']:g} and beyond chance, which is over its margin. "
+        "The margins allow for all the comparisons together."
+    )
+
+
+def _summary(test: Data, compared: list[Data], suppressed: bool) -> str:
+    known, delta = [row for row in compared if not row["missing"]], f"{test['delta']:g}"
+    over = sum(_distance_is_over(row, test) for row in known)
+    text = f"The distance is over {delta} in {over:,} of {phrases.counted(len(known), 'comparison')}"
+    text += " shown." if suppressed else "."
+    measured = [row for row in known if None not in (row.get("excess"), row.get("beyond_chance"))]
+    if not measured:
+        cause = "" if test["against"] == "B" else " Who applied may explain a distance."
+        return f"{text} No excess is given.{cause}"
+    exceeding = sum(_exceeds(row, test) for row in measured)
+    which = "them" if len(measured) == len(known) else f"the {len(measured):,} for which it is given"
+    return f"{text} The excess is over {delta} and beyond chance in {exceeding or 'none'} of {which}."
+
+
+def _undecided(comparisons: list[Data]) -> Iterator[Paragraph]:
+    by_reason: dict[str, list[str]] = {}
+    for row in comparisons:
+        if row.get("undecided") and not row["missing"]:
+            by_reason.setdefault(row.get("excess_reason") or "", []).append(row["subgroup"])
+    for reason, subgroups in by_reason.items():
+        yield Paragraph(f"Undecided, with no excess measured: {phrases.some(subgroups)}. {reason}".strip())
+
+
+def _excess_in_words(test: Data, row: Data) -> Iterator[Paragraph]:
+    """The four shares behind the leading excess, from which a reader can work it out."""
+    cell = row.get("excess_cell")
+    if test["against"] == "B" or row["missing"] or not _exceeds(row, test) or not cell or None in cell.values():
+        return
+    yield Paragraph(
+        f"Among people with the favorable outcome, {label(cell['levels'])} is {cell['share']:.1%} of "
+        f"{row['subgroup']} and {cell['reference_share']:.1%} of {_AGAINST[test['against']]}. Among all applicants "
+        f"it is {cell['fair_share']:.1%} and {cell['fair_reference_share']:.1%}. The two gaps differ by "
+        f"{phrases.decimal(row['excess'])}, which is the excess."
+    )
+
+
+def _rank(row: Data, test: Data) -> tuple[bool, bool, bool, float]:
+    """Clear excesses first. A tiny group's large figure says little, so the rest are set against their margins."""
+    clear = bool(row.get("beyond_chance"))
+    size, margin = row["distance"], row["margin"]
+    if row.get("excess") is not None:
+        size, margin = row["excess"], row.get("excess_margin")
+    return row["missing"], not _exceeds(row, test), not clear, -size if clear else -size / (margin or 1)
+
+
+def _texts(row: Data, test: Data) -> Data:
+    def levels(cell: Data | None) -> str | None:
+        return ", ".join(cell["levels"].values()) if cell else None
+
+    result = _result(row, test)
+    return {
+        "result": f"{result} (not a known group)" if row["missing"] else result,
+        "distance_margin": row["margin"] if row.get("excess") is None else None,
+        "worst_levels": levels(row["worst_cell"]),
+        "excess_levels": levels(row.get("excess_cell")),
+    }
+
+
+def _result(row: Data, test: Data) -> str:
+    delta = f"{test['delta']:g}"
+    if row.get("undecided"):
+        return "undecided"
+    if row.get("excess") is None or row.get("beyond_chance") is None:
+        return f"distance {'over' if _distance_is_over(row, test) else 'within'} {delta}"
+    if not row["beyond_chance"]:
+        return "excess within chance"
+    return f"excess {'over' if _exceeds(row, test) else 'within'} {delta}, beyond chance"
