@@ -69,7 +69,7 @@ class Decision:
         contrast = _Contrast(own, rest, self.against == "everyone", self.alpha)
         cells, inside, totals = self._contenders(pair, contrast)
         if not len(cells):
-            if self.every_cell:
+            if self.every_cell or not all(attribute.known for attribute in self.table.split.over):
                 return unmeasured(found, _ALL_MISSING)
             return _with_excess(found, 0.0, contrast.least_margin, None)
         excess, margin = contrast.excess(inside, totals), contrast.margin(inside, totals)

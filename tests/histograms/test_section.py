@@ -38,7 +38,7 @@ def test_a_distance_that_who_applied_explains_is_no_failure():
 def test_an_excess_is_given_with_its_four_shares():
     text = text_of(measured(60))
     assert "beyond chance in 1 of them" in text and "excess over 0.1, beyond chance" in text
-    assert "The two gaps differ by 0.321" in text
+    assert "The two gaps differ by 0.321, which is the excess. The gap is narrower" in text
     assert "33.3% of status = widow and 21.1% of everyone" in text or "66.7% of status = widow and 78.9%" in text
 
 

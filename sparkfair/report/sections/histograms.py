@@ -123,11 +123,13 @@ def _excess_in_words(test: Data, row: Data) -> Iterator[Paragraph]:
     cell = row.get("excess_cell")
     if test["against"] == "B" or row["missing"] or not _exceeds(row, test) or not cell or None in cell.values():
         return
+    narrower = abs(cell["share"] - cell["reference_share"]) < abs(cell["fair_share"] - cell["fair_reference_share"])
+    note = " The gap is narrower after the decision than before it." if narrower else ""
     yield Paragraph(
         f"Among people with the favorable outcome, {label(cell['levels'])} is {cell['share']:.1%} of "
         f"{row['subgroup']} and {cell['reference_share']:.1%} of {_AGAINST[test['against']]}. Among all applicants "
         f"it is {cell['fair_share']:.1%} and {cell['fair_reference_share']:.1%}. The two gaps differ by "
-        f"{phrases.decimal(row['excess'])}, which is the excess."
+        f"{phrases.decimal(row['excess'])}, which is the excess.{note}"
     )
 
 
