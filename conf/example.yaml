@@ -15,8 +15,8 @@ reference: {race: White, sex: Male}
 
 suppress_below: 10
 
-# Each margin of this table is fair, so the gate passes. Add verdict or msd to see one trip.
-fail_on: [msd>0.1]
+# The table hides a bias where race, sex and age meet, so this gate trips: the outputs are written, and the exit code is 3.
+fail_on: [verdict]
 
 outputs:
   json: ../out/example.json

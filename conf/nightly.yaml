@@ -21,7 +21,7 @@ bins:
 
 time_limit: 120
 suppress_below: 10
-fail_on: [verdict>=INVESTIGATE, msd>0.1]
+fail_on: [verdict]  # any finding of INVESTIGATE, or anything that could not be measured
 
 nightly:
   state: hdfs:///audit/loans/state

@@ -12,7 +12,7 @@ _MODULES = {
     "auditing": ["audit", "compare"],
     "counts": ["Counts", "WideCounts", "count", "count_two_samples"],
     "config": ["load_config"],
-    "gates": ["GateError"],
+    "judging": ["GateError", "impact_analysis"],
     "nightly": ["DailyCounts", "audit_nightly", "write_tables"],
     "errors": ["DataError", "LimitError", "OptionError", "SparkfairError"],
     "histograms": ["Linf", "linf"],
@@ -22,7 +22,6 @@ _MODULES = {
         "disparate_impact",
         "error_rates",
         "funnel",
-        "impact_analysis",
         "local_law_144",
         "root_causes",
         "score_analysis",
@@ -53,7 +52,6 @@ if TYPE_CHECKING:
     from sparkfair.config import load_config
     from sparkfair.counts import Counts, WideCounts, count, count_two_samples
     from sparkfair.errors import DataError, LimitError, OptionError, SparkfairError
-    from sparkfair.gates import GateError
     from sparkfair.histograms import Linf, linf
     from sparkfair.impact import (
         Impact,
@@ -61,12 +59,12 @@ if TYPE_CHECKING:
         disparate_impact,
         error_rates,
         funnel,
-        impact_analysis,
         local_law_144,
         root_causes,
         score_analysis,
         stratified_impact,
     )
+    from sparkfair.judging import GateError, impact_analysis
     from sparkfair.mitigation import alternatives
     from sparkfair.nightly import DailyCounts, audit_nightly, write_tables
     from sparkfair.report import Report

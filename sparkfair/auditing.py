@@ -13,7 +13,10 @@ from sparkfair import sources
 from sparkfair.counts import AnyCounts, Counts, count, count_two_samples
 from sparkfair.errors import LimitError, OptionError, listing, unknown
 from sparkfair.histograms import linf
-from sparkfair.impact import impact_analysis, local_law_144, root_causes
+from sparkfair.impact import Criteria, local_law_144, root_causes
+from sparkfair.impact.families import SEARCHES
+from sparkfair.impact.tables import tables_of
+from sparkfair.judging import Analysis, Judgement
 from sparkfair.options import FOR_TWO_SAMPLES, AuditOptions, split
 from sparkfair.report import Report
 from sparkfair.report.assembly import assemble, provenance
@@ -57,17 +60,22 @@ def audit(data: Any, *, progress: Progress | None = None, **options: Any) -> Rep
         rows = _sampled(data, spec, asked, say)
         say("Counting")
         counts = count(rows, **counting)
-    counts.require_both_outcomes()
+    if not asked.ll144:  # those tables are due even if everyone was selected
+        counts.require_both_outcomes()
 
     say("Comparing rates")
     intersections, notes = _intersections(counts) if asked.by is None else ([], [])
-    analysis = impact_analysis(counts, by=asked.by, intersections=intersections, **asked.criteria)
-    results: dict[str, Any] = _searched(counts, asked, say) if spec.protected else {}
+    tables = tables_of(counts, Criteria.of(**asked.criteria), asked.by, intersections)
+    results: dict[str, Any] = {}
+    if spec.protected and counts.has_both_outcomes:
+        searches = tables.families.shared(SEARCHES)
+        searches.reserve()
+        results = _searched(counts, asked, say, searches.parts)
     if not spec.protected:
         notes.append("Probabilities name no rows, so the subgroup search and the ℓ∞ test were not run.")
     if asked.ll144:
-        tables: dict[str, Any] = {**asked.ll144, "exclude_small": bool(asked.ll144_exclude_small)}
-        results["ll144"] = local_law_144(counts, data=rows, **tables)
+        law: dict[str, Any] = {**asked.ll144, "exclude_small": bool(asked.ll144_exclude_small)}
+        results["ll144"] = local_law_144(counts, data=rows, **law)
     if asked.features:
         say("Ranking features")
         results["root_causes"] = root_causes(rows, features=asked.features, counts=counts, **asked.given("reference"))
@@ -77,7 +85,8 @@ def audit(data: Any, *, progress: Progress | None = None, **options: Any) -> Rep
         )
 
     source = "counts" if counted else sources.describe(data)
-    return assemble(counts, asked, provenance(source, start), results, analysis, notes)
+    judged = _judged(counts, asked, results, Analysis(**vars(tables)))
+    return assemble(judged, asked, provenance(source, start), results, notes)
 
 
 def compare(a: Any, b: Any, *, progress: Progress | None = None, **options: Any) -> Report:
@@ -104,7 +113,14 @@ def _refuse_for_two_samples(asked: AuditOptions) -> None:
 
 def _compared(counts: AnyCounts, asked: AuditOptions, source: str, start: float, say: Progress) -> Report:
     results = _searched(counts, asked, say)
-    return assemble(counts, asked, provenance(source, start), results)
+    return assemble(_judged(counts, asked, results), asked, provenance(source, start), results)
+
+
+def _judged(
+    counts: AnyCounts, asked: AuditOptions, results: dict[str, Any], tables: Analysis | None = None
+) -> Judgement:
+    parts = (results.get(name) for name in ("subgroups", "linf", "representation"))
+    return Judgement(counts, Criteria.of(**asked.criteria), tables, *parts)
 
 
 def _check_attributes(asked: AuditOptions, spec: Spec) -> None:
@@ -164,9 +180,10 @@ def _fits(counts: AnyCounts, by: tuple[str, ...], most_groups: int) -> bool:
     return True
 
 
-def _searched(counts: AnyCounts, asked: AuditOptions, say: Progress) -> dict[str, Any]:
+def _searched(counts: AnyCounts, asked: AuditOptions, say: Progress, parts: int = 1) -> dict[str, Any]:
+    """The searches take one of this many `parts` of `alpha`."""
     say("Testing histograms")
     histograms = linf(counts, **asked.linf)
     say("Searching subgroups")
-    subgroups = search_subgroups(counts, **asked.search, **asked.given("top", "tolerance", "seed"))
+    subgroups = search_subgroups(counts, **asked.search, **asked.given("top", "tolerance", "seed")).sharing(parts)
     return {"msd": subgroups.msd, "subgroups": subgroups, "linf": histograms}

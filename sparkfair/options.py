@@ -56,8 +56,8 @@ class AuditOptions:
     alpha: float | None = _number(IMPACT, "the significance level, of the search too (default: 0.05)")
     confidence: float | None = _number(IMPACT, "that of intervals and ℓ∞ margins (default: 0.95)")
     correction: str | None = _option(IMPACT, "for many tests: holm (default), bonferroni, bh or none", "METHOD")
-    small_size: int | None = _number(IMPACT, "a group is small under this many people (default: 30) …", int)
-    small_share: float | None = _number(IMPACT, "… if it is also under this share of the rows (default: 0.02)")
+    small_size: int | None = _number(IMPACT, "a group is small under this many people (default: 30)", int)
+    small_share: float | None = _number(IMPACT, "or under this share of the known rows (default: 0.02)")
 
     value_sets: bool | None = _option(SEARCH, "let a condition admit any set of an attribute's values")
     min_size: int | None = _number(SEARCH, "the fewest people in a subgroup", int)
@@ -83,7 +83,7 @@ class AuditOptions:
     sample_key: str | None = _option(RUN, "a unique column, which makes the sample repeatable", "COLUMN")
     seed: int | None = _number(RUN, "for the sample and the held-out estimate (default: 0)", int)
     suppress_below: int | None = _number(RUN, "hide groups of fewer people than this in every output", int)
-    fail_on: Any = _several(RUN, "gates for exit code 3, such as 'verdict>=CAUTION' 'msd>0.1' linf", "GATE")
+    fail_on: Any = _several(RUN, "gates for exit code 3, such as verdict 'impact_ratio<0.8'", "GATE")
 
     @classmethod
     def of(cls, **options: Any) -> AuditOptions:
@@ -125,8 +125,8 @@ class AuditOptions:
         return self.given("delta", "confidence", subgroup="linf_subgroup", against="linf_against")
 
     def _check(self) -> None:
-        from sparkfair.gates import Gates
         from sparkfair.impact.criteria import Criteria
+        from sparkfair.judging import Gates
         from sparkfair.subgroups.options import SearchOptions
 
         Criteria.of(**self.criteria)

@@ -110,11 +110,14 @@ class Rule:
     def attributes(self) -> tuple[str, ...]:
         return tuple(condition.attribute for condition in self.conditions)
 
+    @property
+    def parts(self) -> tuple[Condition | Known, ...]:
+        return (*self.conditions, *self.known)
+
     def covers(self, counts: Counts) -> np.ndarray:
         """A mask of the entries of `counts.cells` that are in the subgroup."""
         inside = np.ones(len(counts.cells.n), bool)
-        parts: list[Condition | Known] = [*self.conditions, *self.known]
-        for condition in parts:
+        for condition in self.parts:
             attribute = counts.attribute(condition.attribute)
             inside &= condition.admits(attribute).take(counts.cells.levels[attribute.name])
         return inside

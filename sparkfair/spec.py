@@ -82,6 +82,11 @@ class Spec:
         return self.outcome == SAMPLE
 
     @property
+    def qualified(self) -> str:
+        """What makes a person qualified, in words."""
+        return f"{self.label} is {' or '.join(map(name_of, self.label_favorable or self.favorable))}"
+
+    @property
     def attributes(self) -> tuple[str, ...]:
         """The columns whose values name groups."""
         return tuple(dict.fromkeys(self.protected + self.strata))

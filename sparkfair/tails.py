@@ -19,23 +19,6 @@ _NODES = 24
 _SMALL_REMAINDERS = np.array([math.lgamma(k + 1) - k * math.log(k or 1) + k for k in range(200)])
 
 
-def format_p(log10_p: float | None) -> str:
-    """Write a p-value from its base-10 logarithm, so that it is never 0.
-
-    >>> format_p(-1.5), format_p(-421.3), format_p(None)
-    ('0.0316', '5.0e-422', 'n/a')
-    """
-    if log10_p is None or math.isnan(log10_p):
-        return "n/a"
-    if log10_p >= -4:
-        return f"{10**log10_p:.3g}"
-    if log10_p < -1e9:  # past here a double holds too few digits of the logarithm to give a mantissa
-        return "<1e-1000000000"
-    exponent = math.floor(log10_p)
-    mantissa, carry = f"{10 ** (log10_p - exponent):.1e}".split("e")
-    return f"{mantissa}e{exponent + int(carry)}"
-
-
 def p_of(log_p: np.ndarray) -> np.ndarray:
     """A p-value as a float. One too small for a float is the smallest there is, never 0."""
     return np.maximum(np.exp(log_p), sys.float_info.min)

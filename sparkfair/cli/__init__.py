@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(stop.code or RAN)
 
     from sparkfair.cli.console import inform
-    from sparkfair.gates import GateError
+    from sparkfair.judging.gates import GateError
     from sparkfair.sources import own_spark, spark_errors
 
     try:

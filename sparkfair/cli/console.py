@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from sparkfair.wording import printable
+from sparkfair.text import printable
 
 
 def inform(message: str) -> None:

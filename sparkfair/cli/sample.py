@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
     from sparkfair import locations, storage
     from sparkfair.sampling import stratified_sample
     from sparkfair.sampling.files import write_sample
-    from sparkfair.wording import printable
+    from sparkfair.text import printable
 
     locations.refuse_overwrite([args.output], [args.data])
     if storage.list_files(args.output):

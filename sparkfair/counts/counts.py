@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,14 @@ from sparkfair.counts import outcomes
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.cells import Cells, Groups
 from sparkfair.counts.levels import interpret
-from sparkfair.counts.tally import Tally, merge
+from sparkfair.counts.tally import Coded, Tally, merge
 from sparkfair.errors import DataError, OptionError, listing, unknown
 from sparkfair.spec import Spec, column_names
 from sparkfair.values import name_of
 
 _LEAST_LABELLED_RATIO = 0.1
+_CLEARLY_BACKWARDS = -3.0  # a standard score
+_ANALYZED = "(analyzed)"
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,16 @@ class Counts:
         only = "almost only" if shares[fewer] else "only"
         return f"{only} people who had the {more} outcome have a label"
 
+    def by_inclusion(self) -> Counts:
+        """Every row, with being analyzed at all as its favorable outcome."""
+        spec = self.spec
+        kept = [*spec.attributes, *filter(None, [spec.design])]
+        columns = {name: self.tally.columns[name] for name in kept}
+        columns[_ANALYZED] = Coded([False, True], (self._side >= 0).astype(np.int8))
+        decision: dict[str, Any] = {"outcome": _ANALYZED, "favorable": (True,), "unfavorable": (), "stages": ()}
+        spec = dataclasses.replace(spec, **decision, label=None, score=None, cutoff=None)
+        return Counts(spec, dataclasses.replace(self.tally, columns=columns))
+
     def scaled(self, n: np.ndarray) -> Counts:
         """The same cells holding `n` rows each, of their average weight: a subset or a resample."""
         sums = {name: values * (n / self.tally.n) for name, values in self.tally.sums.items()}
@@ -167,16 +180,38 @@ class Counts:
                 outcomes.check_sides(name, self.tally.columns[name], self.spec)
         if not len(self.cells.n):
             raise DataError(f"No row has a value in {self._outcome!r}.")
+        if self.spec.label and not self.spec.label_favorable:
+            self._refuse_backwards_label(self.spec.label)
         return self
 
     def require_both_outcomes(self) -> None:
         """Refuse counts in which everyone has the same outcome, as there is nothing to compare."""
         cells = self.cells
-        if not (cells.mass[cells.favorable].any() and cells.mass[~cells.favorable].any()):
+        if not self.has_both_outcomes:
             seen = sorted({name_of(value) for value in self.tally.columns[self._outcome].values})
+            who = "Everyone" if cells.mass[cells.favorable].any() else "Nobody"
             raise DataError(
-                f"All {self.rows.analyzed:,} analyzed rows have the same outcome, so there is nothing to "
-                f"compare. Values of {self._outcome!r}: {listing(seen)}. Check the outcome options and any filter."
+                f"{who} was selected: all {self.rows.analyzed:,} analyzed rows have the same outcome, so there is "
+                f"nothing to compare. Values of {self._outcome!r}: {listing(seen)}. Check the outcome options and "
+                "any filter."
+            )
+
+    @property
+    def has_both_outcomes(self) -> bool:
+        cells = self.cells
+        return bool(cells.mass[cells.favorable].any() and cells.mass[~cells.favorable].any())
+
+    def _refuse_backwards_label(self, label: str) -> None:
+        """A label such as `defaulted` shares the outcome's 1 and means the opposite."""
+        cells = self.cells
+        labelled = cells.sides[label] >= 0
+        slots = 2 * cells.sides[label][labelled] + cells.favorable[labelled]
+        table = np.bincount(slots, cells.n[labelled], 4).reshape(2, 2)
+        margins = table.sum(axis=0).prod() * table.sum(axis=1).prod()
+        if margins and np.linalg.det(table) * np.sqrt(table.sum() / margins) < _CLEARLY_BACKWARDS:
+            raise DataError(
+                f"People whose {self.spec.qualified} were selected less often than the others, so that value may "
+                f"not mean qualified. Set `label_favorable` to the value of {label!r} that does."
             )
 
     @property

@@ -59,8 +59,10 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
     option = "label_favorable" if name == spec.label else "favorable"
     seen = sorted({name_of(value) for value in column.values})
     if FAVORABLE not in side:
+        nobody = "nobody is qualified" if option == "label_favorable" else "nobody was selected"
         raise DataError(
-            f"No row has {listing(good)} in {name!r}. Set `{option}` to one of the values seen: {listing(seen)}."
+            f"No row has {listing(good)} in {name!r}, so {nobody} and there is nothing to compare. If that is "
+            f"wrong, set `{option}` to one of the values seen: {listing(seen)}."
         )
     others = {key_of(value) for value, s in zip(column.values, side, strict=True) if s == UNFAVORABLE}
     if len(others) > 1 and not bad:

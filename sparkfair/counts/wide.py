@@ -100,6 +100,13 @@ class WideCounts:
         self.blocks[0].validated()
         return self
 
+    @property
+    def has_both_outcomes(self) -> bool:
+        return self.blocks[0].has_both_outcomes
+
+    def label_obstacle(self) -> str | None:
+        return self.blocks[0].label_obstacle()
+
     def require_both_outcomes(self) -> None:
         self.blocks[0].require_both_outcomes()
 

@@ -1,11 +1,9 @@
 """Disparate impact: rates by group and how they compare."""
 
-from sparkfair.impact.analysis import Analysis, impact_analysis
 from sparkfair.impact.bootstrapping import Bootstrap, bootstrap
 from sparkfair.impact.causes import RootCauses, root_causes
 from sparkfair.impact.confusion import ErrorRates, error_rates
 from sparkfair.impact.criteria import UNDEFINED, VERDICTS, Criteria
-from sparkfair.impact.findings import Finding
 from sparkfair.impact.law144 import Law144, local_law_144
 from sparkfair.impact.metrics import METRICS, GroupTotals
 from sparkfair.impact.rates import Rates
@@ -18,11 +16,9 @@ __all__ = [
     "METRICS",
     "UNDEFINED",
     "VERDICTS",
-    "Analysis",
     "Bootstrap",
     "Criteria",
     "ErrorRates",
-    "Finding",
     "Funnel",
     "GroupTotals",
     "Impact",
@@ -36,7 +32,6 @@ __all__ = [
     "disparate_impact",
     "error_rates",
     "funnel",
-    "impact_analysis",
     "local_law_144",
     "root_causes",
     "score_analysis",

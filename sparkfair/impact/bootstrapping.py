@@ -12,7 +12,7 @@ import pandas as pd
 
 from sparkfair.checks import check_range
 from sparkfair.counts import AnyCounts, check_counted
-from sparkfair.errors import LimitError, OptionError, SparkfairError, unknown
+from sparkfair.errors import DataError, LimitError, OptionError, SparkfairError, unknown
 from sparkfair.impact import frames
 from sparkfair.impact.criteria import Criteria
 from sparkfair.impact.membership import Membership
@@ -63,9 +63,11 @@ def bootstrap(
         samples = _evaluated(metric, resampled_counts(whole, size, random), point)
         return Bootstrap.of(name, _names(point), point.to_numpy(), samples, confidence)
 
+    if isinstance(metric, str) and metric not in (*OF_RATES, "precision") and (obstacle := counts.label_obstacle()):
+        raise DataError(f"The {metric} is undefined, as {obstacle}. Label the others too.")
     members = Membership.of(counts, by)
     totals = totals_by_kind(members, by_label=callable(metric) or metric not in OF_RATES)
-    pairing = Pairing.of(Rates.among(members, members.cells.favorable), tuple(members.names), criteria)
+    pairing = Pairing.of(Rates.among(members, members.cells.favorable), criteria)
     position = next(map(int, np.flatnonzero(pairing.is_reference)), None)
     seen = GroupTotals(totals.mass, members.names, position, ~members.missing)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -12,7 +12,6 @@ import pandas as pd
 from sparkfair.counts import AnyCounts, count_with
 from sparkfair.errors import DataError, OptionError, listing
 from sparkfair.impact import frames
-from sparkfair.impact.analysis import references_of
 from sparkfair.impact.buckets import bin_edges
 from sparkfair.impact.confusion import error_rates
 from sparkfair.impact.feature_counts import FEATURE, KEYS, feature_counts
@@ -20,7 +19,9 @@ from sparkfair.impact.membership import Membership, attributes_of
 from sparkfair.impact.rates import divide
 from sparkfair.impact.ratios import Impact, disparate_impact
 from sparkfair.impact.rereading import CHANGED, rereadable
+from sparkfair.impact.tables import references_of
 from sparkfair.spec import Spec, column_names
+from sparkfair.text import printable
 
 _LEAST_OVERLAP = 0.01
 
@@ -125,9 +126,7 @@ class Causes:
             )
         if self.label_gap is not None and self.model_gap is not None:
             heading += f" The gap in the label is {self.label_gap:.3f}, and the decisions add {self.model_gap:.3f}."
-        return (
-            f"{frames.printable(heading)}\n{frames.text(self.features, 1, ['proxy', 'explained', 'explained_share'])}"
-        )
+        return f"{printable(heading)}\n{frames.text(self.features, 1, ['proxy', 'explained', 'explained_share'])}"
 
     def to_dict(self) -> dict[str, Any]:
         return {k: frames.records(v) if isinstance(v, pd.DataFrame) else v for k, v in vars(self).items()}

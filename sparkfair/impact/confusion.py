@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,16 +15,17 @@ from sparkfair.counts.outcomes import FAVORABLE, UNFAVORABLE
 from sparkfair.errors import OptionError
 from sparkfair.impact import frames
 from sparkfair.impact.criteria import Criteria, worst
-from sparkfair.impact.findings import Finding, ranked
+from sparkfair.impact.families import Families
 from sparkfair.impact.means import Means
 from sparkfair.impact.membership import Membership
-from sparkfair.impact.rates import Rates
+from sparkfair.impact.rates import Rates, divide
 from sparkfair.impact.ratios import Impact
-from sparkfair.impact.references import Pairing
-from sparkfair.impact.significance import Family
 from sparkfair.result import SAMPLE_NOTE
+from sparkfair.spec import Spec
+from sparkfair.text import joined, printable
 
 MEASURES = ("true_positive_rate", "false_positive_rate", "precision", "accuracy")
+_SECTION = "error rates"
 
 
 def error_rates(counts: AnyCounts, by: str | Sequence[str] | None = None, **options: Any) -> ErrorRates:
@@ -33,7 +34,9 @@ def error_rates(counts: AnyCounts, by: str | Sequence[str] | None = None, **opti
     The arguments are those of `disparate_impact`.
     """
     check_counted(counts)
-    return ErrorRates.of(Membership.of(counts, by), Family(Criteria.of(**options)))
+    members = Membership.of(counts, by)
+    selection = Impact.of(Rates.among(members, members.cells.favorable), Families(Criteria.of(**options)))
+    return ErrorRates.of(members, selection)
 
 
 def labels_of(members: Membership) -> tuple[np.ndarray, np.ndarray]:
@@ -46,9 +49,10 @@ def labels_of(members: Membership) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ErrorRates(frames.Printed):
-    """Each rate is a full `Impact`, with its own reference, intervals and tests."""
+    """Each rate is a full `Impact`, with intervals and tests, against the reference of the selection rates."""
 
     members: Membership
+    selection: Impact
     label: Impact
     """The share of each group that is qualified: the gap that the data had before any decision."""
     true_positive_rate: Impact
@@ -57,19 +61,21 @@ class ErrorRates(frames.Printed):
     accuracy: Impact
 
     @classmethod
-    def of(cls, members: Membership, family: Family) -> ErrorRates:
+    def of(cls, members: Membership, selection: Impact) -> ErrorRates:
         (qualified, unqualified), selected = labels_of(members), members.cells.favorable
-        labeled = qualified | unqualified
+        labeled, obstacle = qualified | unqualified, members.counts.label_obstacle()
 
-        def compared(measure: str, hit: np.ndarray, asked: np.ndarray, kind: str = "errors") -> Impact:
-            return Impact.of(Rates.among(members, hit, asked), family, measure, kind)
+        def compared(measure: str, hit: np.ndarray, asked: np.ndarray, section: str | None = None) -> Impact:
+            rates = Rates.among(members, hit, asked & (obstacle is None))
+            return replace(selection.alongside(rates, measure, section), obstacle=obstacle)
 
         return cls(
             members,
-            compared("share labeled qualified", qualified, labeled, "label"),
-            compared("true positive rate", selected, qualified),
-            compared("false positive rate", selected, unqualified),
-            compared("precision", qualified, selected & labeled),
+            selection,
+            compared("share labeled qualified", qualified, labeled),
+            compared("true positive rate", selected, qualified, _SECTION),
+            compared("false positive rate", selected, unqualified, _SECTION),
+            selection.alongside(Rates.among(members, qualified, selected & labeled), "precision", None),
             compared("accuracy", selected == qualified, labeled),
         )
 
@@ -99,28 +105,37 @@ class ErrorRates(frames.Printed):
 
     @property
     def verdict(self) -> str:
-        """The worst of the four rates. A gap in the label is not the decision's, and does not count."""
-        return worst(getattr(self, name).verdict for name in MEASURES)
+        """The worse of the true and the false positive rate, which compare people who are alike in their label.
+
+        The label, precision and accuracy differ between groups under a fair decision too, so they do not count.
+        """
+        return worst([self.true_positive_rate.verdict, self.false_positive_rate.verdict])
 
     @property
-    def findings(self) -> tuple[Finding, ...]:
-        return ranked(finding for name in ("label", *MEASURES) for finding in getattr(self, name).findings)
+    def reason(self) -> str | None:
+        """Why there is no equalized odds difference, or None."""
+        if self.equalized_odds_difference is not None:
+            return None
+        return self.label.obstacle or "under two known groups have qualified people, or unqualified ones"
 
     @cached_property
     def groups(self) -> pd.DataFrame:
         """The rates side by side, and the gap in decisions split into the label's and the model's."""
         members, criteria, (qualified, _) = self.members, self.criteria, labels_of(self.members)
-        selection = Rates.among(members, members.cells.favorable, self._labeled)
+        usable = self._labeled & (self.label.obstacle is None)
+        selection = Rates.among(members, members.cells.favorable, usable)
         rates = {"label_rate": self.label.comparisons.rates, "selection_rate": selection}
         rates |= {name: getattr(self, name).comparisons.rates for name in MEASURES}
         positives, negatives = rates["true_positive_rate"], rates["false_positive_rate"]
-        columns = {"n": selection.n, "positives": positives.n, "negatives": negatives.n}
+        columns = {"n": members.totals(self._labeled).n, "positives": positives.n, "negatives": negatives.n}
         for name, each in rates.items():
             low, high = each.interval(criteria.confidence)
             columns |= {name: each.rate, f"{name}_low": low, f"{name}_high": high}
 
-        pairing = Pairing.of(selection, self.by, criteria)
-        added = Means.of(members, members.cells.favorable * 1.0 - qualified, self._labeled)
+        pairing, refused = self.selection.comparisons.pairing, 1 - positives.rate
+        columns["false_negative_rate"] = refused
+        columns["false_negative_ratio"] = np.where(pairing.paired, divide(refused, refused[pairing.reference]), np.nan)
+        added = Means.of(members, members.cells.favorable * 1.0 - qualified, usable)
         gap, half, _ = added.against(pairing.reference, criteria.confidence)
         half[pairing.is_reference] = np.nan
         gaps = {
@@ -132,13 +147,19 @@ class ErrorRates(frames.Printed):
         }
         columns |= {name: np.where(pairing.paired, values, np.nan) for name, values in gaps.items()}
         obstacles = {
-            "nobody in the group has a label": np.isnan(selection.rate),
+            self.label.obstacle or "nobody in the group has a label": np.isnan(selection.rate),
             "nobody in the group is qualified": np.isnan(positives.rate),
             "everybody in the group is qualified": np.isnan(negatives.rate),
             "nobody in the group was selected": np.isnan(columns["precision"]),
         }
         columns |= {"role": pairing.roles(members.missing), "reason": frames.first_reason(obstacles)}
         return frames.frame(members.names, columns)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the rates take as qualified, and what they do not allow for."""
+        spec = self.members.counts.spec
+        return (printable(f"Qualified means that {spec.qualified}."), *unadjusted(spec, self.by))
 
     def is_from_sample(self) -> bool:
         return self.label.is_from_sample()
@@ -151,10 +172,13 @@ class ErrorRates(frames.Printed):
             frames.text(self.groups, len(self.by), ["n", *MEASURES, "label_gap", "model_gap"]),
             f"Equal opportunity difference {opportunity}, equalized odds difference {odds}.",
         ]
-        return "\n".join([*lines, *map(str, self.findings[:5]), *[SAMPLE_NOTE] * self.is_from_sample()])
+        if self.reason:
+            lines.append(f"A difference is undefined, as {self.reason}.")
+        if self.is_from_sample():
+            lines.append(SAMPLE_NOTE)
+        return "\n".join([*lines, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
-        undefined = self.equalized_odds_difference is None
         return {
             "by": list(self.by),
             "from_sample": self.is_from_sample(),
@@ -162,7 +186,8 @@ class ErrorRates(frames.Printed):
             "unlabeled": self.unlabeled,
             "equal_opportunity_difference": self.equal_opportunity_difference,
             "equalized_odds_difference": self.equalized_odds_difference,
-            "reason": "under two known groups have qualified people, or unqualified ones" if undefined else None,
+            "reason": self.reason,
+            "notes": list(self.notes),
             "groups": frames.records(self.groups),
             **{name: getattr(self, name).to_dict() for name in ("label", *MEASURES)},
         }
@@ -170,6 +195,12 @@ class ErrorRates(frames.Printed):
     @property
     def _labeled(self) -> np.ndarray:
         return np.logical_or(*labels_of(self.members))
+
+
+def unadjusted(spec: Spec, by: Sequence[str]) -> tuple[str, ...]:
+    """The sentence, if there are strata, that says that a table takes no account of them."""
+    strata = [name for name in spec.strata if name not in by]
+    return (printable(f"These figures are not adjusted for {joined(strata)}."),) if strata else ()
 
 
 def _range(impact: Impact) -> float | None:

@@ -10,7 +10,7 @@ import numpy as np
 from sparkfair.checks import check_range, given_fields
 from sparkfair.errors import OptionError, unknown
 
-VERDICTS = ("OK", "MONITOR", "CAUTION", "INVESTIGATE")
+OK, MONITOR, CAUTION, INVESTIGATE = VERDICTS = ("OK", "MONITOR", "CAUTION", "INVESTIGATE")
 """From least to most severe."""
 UNDEFINED = "UNDEFINED"
 CORRECTIONS = ("holm", "bonferroni", "bh", "none")
@@ -34,7 +34,7 @@ class Criteria:
     correction: str = "holm"
     min_size: int = 30
     min_share: float = 0.02
-    """A group is small if it has under `min_size` people and also under this share of the rows."""
+    """A group is small if it has under `min_size` people, or under this share of the known rows."""
 
     @classmethod
     def of(cls, **options: Any) -> Criteria:
@@ -64,11 +64,6 @@ class Criteria:
         """The thresholds. Each result names its own reference."""
         values = {k: v for k, v in vars(self).items() if k != "reference"}
         return {k: np.asarray(v).tolist() for k, v in values.items()}
-
-
-def verdicts(material: np.ndarray, significant: np.ndarray, judged: np.ndarray) -> np.ndarray:
-    """The verdict on each difference, or None where it is not `judged`."""
-    return np.array([*VERDICTS, None], object)[np.where(judged, 2 * material + significant, -1)]
 
 
 def worst(found: Any) -> str:

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sparkfair.result import Result
-from sparkfair.tails import format_p
-from sparkfair.wording import printable
+from sparkfair.text import label, p_text, printable
 
 _MOST_ROWS = 40
 
@@ -40,14 +39,16 @@ def levels(names: pd.DataFrame, position: int) -> dict[str, str]:
     return {name: names[name].iat[position] for name in names}
 
 
+def labels(names: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
+    """The group at each position as text, or None at -1."""
+    distinct, inverse = np.unique(positions, return_inverse=True)
+    written = [None if i < 0 else label(levels(names, i)) for i in distinct.tolist()]
+    return np.array(written, object)[inverse]
+
+
 def first_reason(obstacles: Mapping[str, np.ndarray]) -> np.ndarray:
     """For each row, the first of the reasons whose mask holds there, or None."""
     return np.array([*obstacles, None], object)[np.select(list(obstacles.values()), list(range(len(obstacles))), -1)]
-
-
-def label(group: Mapping[str, str]) -> str:
-    """Write a group as rules are written, with control characters made inert."""
-    return printable(" AND ".join(f"{name} = {level}" for name, level in group.items()))
 
 
 def title(subject: str, by: Sequence[str]) -> str:
@@ -73,18 +74,9 @@ def text(table: pd.DataFrame, named: int, figures: Sequence[str]) -> str:
     for name in (*table.columns[:named], *figures):
         logs = name in figures and f"log10_{name}" in head
         cells = head[f"log10_{name}" if logs else name].tolist()
-        shown[printable(name)] = ["" if pd.isna(x) else format_p(x) if logs else _cell(x) for x in cells]
+        shown[printable(name)] = ["" if pd.isna(x) else p_text(x) if logs else _cell(x) for x in cells]
     rest = f"\n… and {len(table) - _MOST_ROWS:,} more rows" if len(table) > _MOST_ROWS else ""
     return pd.DataFrame(shown).to_string(index=False) + rest
-
-
-def ratio_text(ratio: float, threshold: float) -> str:
-    """Three decimals, or as many as it takes not to round a failing ratio up to the threshold."""
-    return next((s for d in range(3, 17) if (float(s := f"{ratio:.{d}f}") < threshold) == (ratio < threshold)), "")
-
-
-def percent(rate: float) -> str:
-    return f"{100 * rate:.2g}%" if 0 < rate < 0.01 else f"{rate:.1%}"
 
 
 def _cell(value: Any) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ import pandas as pd
 from sparkfair.counts import AnyCounts, Counts, count_with
 from sparkfair.errors import OptionError, listing, unknown
 from sparkfair.impact import frames
-from sparkfair.impact.comparisons import Comparisons
+from sparkfair.impact.comparisons import RateMeasure
 from sparkfair.impact.criteria import Criteria
 from sparkfair.impact.median import split_at_median
 from sparkfair.impact.rates import Rates
-from sparkfair.impact.significance import Family
 from sparkfair.spec import Spec
+from sparkfair.text import percent, printable, ratio_text
 from sparkfair.values import name_of
 
 _METHODS = ("selection", "scoring")
@@ -92,15 +92,24 @@ class Law144Table:
         known = ~rates.missing
         # Of the table's own people: a category under 2% of them is also under 2% of all who were assessed.
         excluded = known & (50 * rates.n < rates.n[known].sum()) & exclude_small
+        included = np.flatnonzero(known & ~excluded)
         # The rule compares with the highest rate, however small that category is.
-        compared = Comparisons(replace(rates, missing=~known | excluded), by, Family(Criteria(min_size=0)))
+        highest = included[rates.rate[included].argmax()] if len(included) else 0
+        everyone = np.arange(len(rates))
+        ratios = RateMeasure(rates, Criteria()).ratios(everyone, np.full(len(rates), highest))
+        obstacles = {
+            _EXCLUDED: excluded,
+            "there are not two known groups to compare": np.full(len(rates), len(included) < 2),
+            "nobody in any category was selected": np.isnan(ratios),
+        }
+        reason = frames.first_reason(obstacles)
         columns = {
             "n": rates.n,
             "selected": rates.selected,
             "rate": rates.rate,
-            "impact_ratio": np.where(excluded, np.nan, compared.ratio),
+            "impact_ratio": np.where(pd.isna(reason), ratios, np.nan),
             "excluded": excluded,
-            "reason": np.where(excluded, _EXCLUDED, compared.reason),
+            "reason": reason,
         }
         groups = frames.frame(rates.names[known], {name: values[known] for name, values in columns.items()})
         return cls(title, by, int(rates.n[~known].sum()), groups)
@@ -176,6 +185,6 @@ class Law144(frames.Printed):
         headers = [*table.title.replace("and r", "and R").split(" and "), "Applicants", chosen]
         rows = []
         for *names, n, selected, rate, ratio, excluded, reason in table.groups.itertuples(index=False):
-            written = "excluded" if excluded else f"undefined: {reason}" if reason else frames.ratio_text(ratio, 0.8)
-            rows.append([*map(frames.printable, names), f"{n:,}", f"{selected:,}", frames.percent(rate), written])
+            written = "excluded" if excluded else f"undefined: {reason}" if reason else ratio_text(ratio, 0.8)
+            rows.append([*map(printable, names), f"{n:,}", f"{selected:,}", percent(rate), written])
         return pd.DataFrame(rows, columns=[*headers, f"{self.method.capitalize()} rate", "Impact ratio"])

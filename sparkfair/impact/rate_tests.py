@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from sparkfair.impact.rates import Rates, divide, spread
-from sparkfair.tails import LOG_10, chi_square_log_p, fisher_log_p, format_p, normal_log_p, p_of
+from sparkfair.tails import LOG_10, chi_square_log_p, fisher_log_p, normal_log_p, p_of
+from sparkfair.text import p_phrase
 
 EXACT_BELOW = 30
 """The expected count under which the verdict takes the exact test. It is above the customary 5 because
@@ -91,7 +92,7 @@ class ChiSquare:
 
     def __str__(self) -> str:
         caveat = "" if self.reliable else " (rough: some expected counts are small)"
-        return f"chi-square {self.statistic:,.2f} on {self.df:,} df, p = {format_p(self.log10_p)}{caveat}"
+        return f"chi-square {self.statistic:,.2f} on {self.df:,} df, {p_phrase(self.log10_p)}{caveat}"
 
     def to_dict(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -13,14 +13,20 @@ import pandas as pd
 from sparkfair.counts import AnyCounts, check_counted
 from sparkfair.impact import frames, intervals
 from sparkfair.impact.comparisons import Comparisons
-from sparkfair.impact.criteria import Criteria, worst
-from sparkfair.impact.findings import Finding, rate_findings
+from sparkfair.impact.criteria import CAUTION, Criteria
+from sparkfair.impact.families import SELECTION, Families
 from sparkfair.impact.rate_tests import ChiSquare
-from sparkfair.impact.rates import Rates
-from sparkfair.impact.significance import Family
+from sparkfair.impact.rates import Rates, spread
 from sparkfair.result import SAMPLE_NOTE
+from sparkfair.text import label, people, ratio_text, some
 
-SHOWN = ("n", "selected", "rate", "impact_ratio", "impact_ratio_low", "impact_ratio_high", "p_adjusted", "verdict")
+SELECTION_RATE = "selection rate"
+SHOWN = (
+    *("n", "selected", "rate", "impact_ratio", "impact_ratio_low", "impact_ratio_high", "adverse_ratio"),
+    *("compared_z", "p_value", "p_adjusted", "verdict"),
+)
+TWO_DEVIATIONS = 2.0
+"""The standard score past which courts have taken a gap as more than chance, with no correction."""
 
 
 def disparate_impact(counts: AnyCounts, by: str | Sequence[str] | None = None, **options: Any) -> Impact:
@@ -44,7 +50,7 @@ def disparate_impact(counts: AnyCounts, by: str | Sequence[str] | None = None, *
 
 def compare_rates(rates: Rates, **options: Any) -> Impact:
     """The same table for rates from elsewhere, such as `Rates.of(counts, by).estimated(...)`."""
-    return Impact.of(rates, Family(Criteria.of(**options)))
+    return Impact.of(rates, Families(Criteria.of(**options)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,13 +63,24 @@ class Impact(frames.Printed):
 
     by: tuple[str, ...]
     comparisons: Comparisons
-    measure: str = "selection rate"
-    kind: str = "impact"
+    families: Families
+    measure: str = SELECTION_RATE
+    obstacle: str | None = None
+    """Why the data cannot give this rate for any group."""
 
     @classmethod
-    def of(cls, rates: Rates, family: Family, measure: str = "selection rate", kind: str = "impact") -> Impact:
+    def of(cls, rates: Rates, families: Families, criteria: Criteria | None = None) -> Impact:
+        """The selection rates. `criteria` holds this table's own reference, if the families serve several."""
         by = tuple(rates.names)
-        return cls(by, Comparisons(rates, by, family), measure, kind)
+        return cls(by, Comparisons(rates, criteria or families.criteria, families.of(by, SELECTION)), families)
+
+    def alongside(self, rates: Rates, measure: str, section: str | None) -> Impact:
+        """Another rate of the same groups, against the same reference. With no `section` it is context, whose
+        tests decide nothing and so take no part of the families' `alpha`.
+        """
+        families = self.families if section else Families(self.criteria)
+        parts = families.of(self.by, section or SELECTION)
+        return Impact(self.by, Comparisons(rates, self.criteria, parts, inherited=self.reference), families, measure)
 
     @cached_property
     def groups(self) -> pd.DataFrame:
@@ -76,21 +93,26 @@ class Impact(frames.Printed):
 
     @property
     def impact_ratio(self) -> float | None:
-        """The lowest ratio of a group to the reference, or None with a `reason`."""
-        return None if self.lowest is None else float(self.comparisons.ratio[self.lowest])
+        """The lowest ratio of a group to the reference, or None with a `reason`.
+
+        For a measure that keeps the reference of the selection rates, it is the ratio to the highest rate.
+        """
+        return None if self.lowest is None else float(self._ratios_to_best[self.lowest])
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
         """The confidence interval of `impact_ratio`. It allows for its two groups being picked as the extremes."""
         if self.lowest is None:
             return None
-        pairing, deciding = self.comparisons.pairing, np.flatnonzero(self.deciding)
-        confidence = 1 - (1 - self.criteria.confidence) / pairing.hypotheses
-        rates = self.comparisons.rates.for_intervals(confidence)
+        best, deciding = self.comparisons.pairing.best, np.flatnonzero(self._ranked)
         # Any of the groups may truly be the lowest and, unless the reference was named, the highest.
-        rivals = deciding[(deciding != self.lowest) & (self.criteria.reference is None)]
+        named = self.criteria.reference is not None
+        rivals = deciding[(deciding != self.lowest) & (not named)]
+        pairs = len(deciding) if named else len(deciding) * (len(deciding) + 1) // 2
+        confidence = 1 - (1 - self.criteria.confidence) / pairs
+        rates = self.comparisons.rates.for_intervals(confidence)
         own = np.concatenate([deciding, np.full(len(rivals), self.lowest)])
-        other = np.concatenate([pairing.reference[deciding], rivals])
+        other = np.concatenate([best[deciding], rivals])
         x, n = rates.effective_selected, rates.effective_n
         low, high = intervals.ratio(x[own], n[own], x[other], n[other], intervals.critical(confidence))
         return float(low.min()), float(high.min())
@@ -98,15 +120,15 @@ class Impact(frames.Printed):
     @property
     def verdict(self) -> str:
         """INVESTIGATE, CAUTION, MONITOR, OK, or UNDEFINED with a `reason`."""
-        return worst(self.comparisons.verdicts[self.deciding])
+        return self.comparisons.standings.verdict
 
     @property
     def reason(self) -> str | None:
         """Why there is no impact ratio, or None."""
         if self.lowest is not None:
             return None
-        known = self.comparisons.reason[self.comparisons.rates.known]
-        return str(known[0]) if len(known) else "there are not two known groups to compare"
+        reasons = filter(None, self.comparisons.reason[self.comparisons.rates.known])
+        return self.obstacle or next(reasons, "there are not two known groups to compare")
 
     @property
     def reference(self) -> dict[str, str] | None:
@@ -125,38 +147,51 @@ class Impact(frames.Printed):
     def chi_square(self) -> ChiSquare | None:
         return ChiSquare.of(self.comparisons.rates)
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        return rate_findings(self.comparisons, self.deciding, self.kind, self.measure)
+    @property
+    def extremes(self) -> tuple[dict[str, str], dict[str, str]] | None:
+        """The two groups whose rates give `impact_ratio`: the one on top of the fraction, and the one below."""
+        if self.lowest is None:
+            return None
+        names = self.comparisons.rates.names
+        return frames.levels(names, self.lowest), frames.levels(names, self.comparisons.pairing.best[self.lowest])
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the verdict alone would miss."""
-        compared, notes = self.comparisons, [SAMPLE_NOTE] * self.is_from_sample()
+        compared, standings = self.comparisons, self.comparisons.standings
         rates, threshold = compared.rates, compared.criteria.threshold
-        aside = compared.tested & compared.fails & ~self.deciding
-        above = self.deciding & compared.significant & (compared.base < threshold * rates.rate)
-        blurred = self.deciding & ~compared.fails & (compared.regression_ratio < threshold)
-        for chosen, remark in (
-            (blurred, f"Weighting by probabilities shrinks gaps, and `regression_ratio` is under {threshold:g}"),
-            (aside, f"Under {threshold:g} but too small to decide the verdict"),
-            (rates.missing & compared.fails, f"Under {threshold:g} but not a known group, so without a verdict"),
-            (above, f"So far above the reference that its own ratio to them is under {threshold:g}"),
-        ):
-            if len(found := np.flatnonzero(chosen)):
-                named = [f"{frames.label(frames.levels(rates.names, i))} (n = {rates.n[i]:,.0f})" for i in found[:3]]
-                notes.append(f"{remark}: {'; '.join(named)}{f' and {len(found) - 3:,} more' * (len(found) > 3)}.")
+        remarks = {
+            f"Weighting by probabilities shrinks gaps, and `regression_ratio` is under {threshold:g}": (
+                standings.deciding & ~compared.fails & (compared.regression_ratio < threshold)
+            ),
+            "Past two standard deviations, though not significant by the test and the correction used here": (
+                (compared.verdicts == CAUTION) & (standings.z < -TWO_DEVIATIONS)
+            ),
+            f"Under {threshold:g} but too small to decide the verdict": (
+                compared.tested & compared.fails & ~standings.deciding
+            ),
+            f"Under {threshold:g} but not a known group, so without a verdict": rates.missing & compared.fails,
+            f"Too small to be the reference, whose ratio to them is under {threshold:g}": (
+                compared.pairing.small & standings.differs_from_reference & (compared.base < threshold * rates.rate)
+            ),
+        }
+        notes = [SAMPLE_NOTE] if self.is_from_sample() else []
+        if elsewhere := [self._comparison(i) for i in np.flatnonzero(standings.elsewhere >= 0).tolist()]:
+            notes.append(
+                f"The test and the verdict are against a group other than the reference for {some(elsewhere)}."
+            )
+        for remark, chosen in remarks.items():
+            if named := [f"{self._name(i)} ({people(rates.n[i])})" for i in np.flatnonzero(chosen).tolist()]:
+                notes.append(f"{remark}: {some(named)}.")
         return tuple(notes)
 
     @property
     def headline(self) -> str:
         title = frames.title(self.measure, self.by)
-        if self.lowest is None:
-            return f"{title}: no impact ratio, as {self.reason}."
-        compared = self.comparisons
-        ratio = frames.ratio_text(compared.ratio[self.lowest], compared.criteria.threshold)
-        group = frames.label(frames.levels(compared.rates.names, self.lowest))
-        return f"{title}: impact ratio {ratio} ({group} against {frames.label(self.reference or {})}), {self.verdict}."
+        if self.impact_ratio is None or self.extremes is None:
+            return f"{title}: no impact ratio, as {self.reason}. {self.verdict}."
+        ratio, (group, other) = ratio_text(self.impact_ratio, self.criteria.threshold), self.extremes
+        return f"{title}: impact ratio {ratio} ({label(group)} against {label(other)}), {self.verdict}."
 
     def is_from_sample(self) -> bool:
         return bool(self.comparisons.rates.sampled)
@@ -174,6 +209,7 @@ class Impact(frames.Printed):
             "verdict": self.verdict,
             "reason": self.reason,
             "reference": self.reference,
+            "extremes": self.extremes and list(self.extremes),
             "advantaged": self.advantaged,
             "disadvantaged": self.disadvantaged,
             "chi_square": self.chi_square and self.chi_square.to_dict(),
@@ -183,19 +219,36 @@ class Impact(frames.Printed):
         }
 
     @cached_property
-    def deciding(self) -> np.ndarray:
-        """A mask of the groups that set the table's ratio and verdict."""
-        compared = self.comparisons
-        return compared.pairing.deciding(compared.tested & ~np.isnan(compared.ratio), compared.significant)
-
-    @cached_property
     def lowest(self) -> int | None:
         """The position in `groups` of the group whose ratio is `impact_ratio`."""
-        deciding = np.flatnonzero(self.deciding)
-        return int(deciding[np.argmin(self.comparisons.ratio[deciding])]) if len(deciding) else None
+        ranked = np.flatnonzero(self._ranked)
+        return int(ranked[np.argmin(self._ratios_to_best[ranked])]) if len(ranked) else None
+
+    @cached_property
+    def _ratios_to_best(self) -> np.ndarray:
+        known = self.comparisons.standings.known
+        return spread(
+            self.comparisons.measure.ratios(np.flatnonzero(known), self.comparisons.pairing.best[known]), known
+        )
+
+    @cached_property
+    def _ranked(self) -> np.ndarray:
+        """The groups that can set the table's ratio: a small one only if it decides the verdict."""
+        pairing = self.comparisons.pairing
+        others = (pairing.best != np.arange(len(pairing.best))) & ~np.isnan(self._ratios_to_best)
+        return others & (self.comparisons.standings.deciding | ~pairing.small)
+
+    def _name(self, position: int) -> str:
+        return label(frames.levels(self.comparisons.rates.names, position))
+
+    def _comparison(self, position: int) -> str:
+        ratio = ratio_text(self.comparisons.compared_ratio[position], self.criteria.threshold)
+        return f"{self._name(position)} ({ratio} of {self._name(self.comparisons.standings.against[position])})"
 
     def _extreme(self, sign: int) -> dict[str, str] | None:
-        among = self.deciding | self.comparisons.pairing.is_reference
+        among = self.comparisons.standings.deciding | (
+            self.comparisons.standings.known & ~self.comparisons.pairing.small
+        )
         return self._highest(among, sign) if len(set(self.comparisons.rates.rate[among])) > 1 else None
 
     def _highest(self, among: np.ndarray, sign: int) -> dict[str, str] | None:

@@ -14,26 +14,29 @@ from sparkfair.counts import AnyCounts, check_counted
 from sparkfair.counts.amounts import SCORE, SCORE_SQUARED
 from sparkfair.errors import OptionError
 from sparkfair.impact import frames
-from sparkfair.impact.confusion import labels_of
-from sparkfair.impact.criteria import ROUNDING, UNDEFINED, Criteria, verdicts, worst
-from sparkfair.impact.findings import Finding, evidence, leading, ranked
+from sparkfair.impact.confusion import labels_of, unadjusted
+from sparkfair.impact.criteria import ROUNDING, UNDEFINED, Criteria, worst
+from sparkfair.impact.families import Families
 from sparkfair.impact.intervals import critical
 from sparkfair.impact.means import Means
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rates import Rates, divide
+from sparkfair.impact.ratios import Impact
 from sparkfair.impact.references import Pairing
-from sparkfair.impact.score_quality import auc_columns, calibration_table
-from sparkfair.impact.significance import Family
+from sparkfair.impact.score_quality import Auc, Understatement, auc_of, calibration_table
+from sparkfair.impact.standings import Measure, Standings, unbeaten
 from sparkfair.result import SAMPLE_NOTE
 
 
 def score_analysis(counts: AnyCounts, by: str | Sequence[str] | None = None, **options: Any) -> ScoreAnalysis:
     """Compare mean scores and, if a `label` was counted, each group's AUC and calibration.
 
-    The arguments are those of `disparate_impact`. The default reference has the most favorable mean.
+    The arguments are those of `disparate_impact`, and so is the reference.
     """
     check_counted(counts)
-    return ScoreAnalysis.of(Membership.of(counts, by), Family(Criteria.of(**options)))
+    members = Membership.of(counts, by)
+    selection = Impact.of(Rates.among(members, members.cells.favorable), Families(Criteria.of(**options)))
+    return ScoreAnalysis(members, selection)
 
 
 def favorable_end(members: Membership) -> str:
@@ -48,60 +51,85 @@ def favorable_end(members: Membership) -> str:
     return "low" if good < bad else "high"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ScoreAnalysis(frames.Printed):
-    members: Membership
-    family: Family
-    favorable: str
-    """"high" or "low"."""
-    exact: bool
-    """False if the score was kept on a grid. Means and deviations are exact even then."""
-    cell_means: np.ndarray
-    means: Means
-    pairing: Pairing
-    welch: tuple[np.ndarray, np.ndarray, np.ndarray]
+@dataclass(frozen=True, eq=False)
+class MeanScores:
+    """Mean scores compared in standard deviations. `sign` is 1 if high scores are favorable, and -1 if low ones."""
 
-    @classmethod
-    def of(cls, members: Membership, family: Family) -> ScoreAnalysis:
-        favorable, cells = favorable_end(members), members.cells
+    means: Means
+    sign: int
+    threshold: float
+
+    def deviation(self, own: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pooled standard deviation of each pair, and its degrees of freedom."""
+        means, own_df = self.means, np.nan_to_num(self.means.df[own])
+        df = own_df + means.df[other]
+        sd = np.sqrt((np.nan_to_num(means.variance[own]) * own_df + (means.variance * means.df)[other]) / df)
+        # Rounding leaves equal scores a deviation of about 1e-16 of their size, which is no yardstick.
+        return np.where(sd <= 1e-13 * np.abs(means.mean[own]), np.nan, sd), df
+
+    def standardized(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return (self.means.mean[own] - self.means.mean[other]) / self.deviation(own, other)[0]
+
+    def gaps(self, own: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gap = self.sign * self.standardized(own, other)
+        t = np.where(np.isnan(gap), np.nan, self.sign * self.means.tests(own, other)[0])
+        return t, gap < -self.threshold - ROUNDING
+
+    def log_p(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return self.means.tests(own, other)[1]
+
+
+class ScoreAnalysis(frames.Printed):
+    """Three questions of each group: are its scores worse, do they understate it, and do they rank it less well?"""
+
+    def __init__(self, members: Membership, selection: Impact) -> None:
+        self.members, self.selection, self.criteria = members, selection, selection.criteria
+        self.favorable = favorable_end(members)
+        """"high" or "low"."""
+        self.exact = members.counts.tally.columns[str(members.counts.spec.score)].digits is None
+        """False if the score was kept on a grid. Means and deviations are exact even then."""
+        cells, sign = members.cells, 1 if self.favorable == "high" else -1
         assert cells.score is not None
         scored = ~np.isnan(cells.score) & (cells.mass > 0)
-        exact = members.counts.tally.columns[str(members.counts.spec.score)].digits is None
-        values = cells.score if exact else divide(cells.sums[SCORE], cells.mass)
-        within = 0.0 if exact else np.maximum(divide(cells.sums[SCORE_SQUARED], cells.mass) - values**2, 0)
-        means = Means.of(members, values, scored, within)
-        merit = means.mean / (np.abs(values[scored]).max(initial=0) or 1) * (1 if favorable == "high" else -1)
-        rates = replace(Rates.among(members, cells.favorable, scored), rate=merit, counted=False)
-        pairing = Pairing.of(rates, tuple(members.names), family.criteria).steadied()
-        difference, half, log_p = means.against(pairing.reference, family.criteria.confidence)
-        tested = rates.known & pairing.paired & ~pairing.is_reference
-        log_p[~tested] = half[pairing.is_reference] = np.nan
-        family.add(log_p, pairing.hypotheses)
-        welch = np.where(pairing.paired, difference, np.nan), half, log_p
-        return cls(members, family, favorable, exact, np.where(scored, values, np.nan), means, pairing, welch)
+        values = cells.score if self.exact else divide(cells.sums[SCORE], cells.mass)
+        within = 0.0 if self.exact else np.maximum(divide(cells.sums[SCORE_SQUARED], cells.mass) - values**2, 0)
+        self._cell_means = np.where(scored, values, np.nan)
+        self._scored = Rates.among(members, cells.favorable, scored)
 
-    @property
-    def criteria(self) -> Criteria:
-        return self.family.criteria
+        means = Means.of(members, values, scored, within)
+        self.scores = MeanScores(means, sign, self.criteria.score_gap)
+        merit = sign * means.mean / (np.abs(values[scored]).max(initial=0) or 1)
+        self.standings = {"mean": self._ranked(self.scores, merit, means.df)}
+        """The verdicts on each question that the counts can answer."""
+        self.understatement: Understatement | None = None
+        self.auc: Auc | None = None
+        if members.counts.spec.label:
+            self.understatement = bias = Understatement.of(members, scored, self.criteria.parity)
+            self.auc = auc = auc_of(members, sign * cells.score, self.exact, self.criteria.threshold)
+            understated = np.where(bias.testable, -bias.surplus.mean, np.nan)
+            self.standings["calibration"] = self._ranked(bias, understated, bias.surplus.df)
+            # Among the selected alone, a group's AUC follows how widely its scores are spread.
+            if members.counts.label_obstacle() is None:
+                self.standings["auc"] = self._ranked(
+                    auc, np.where(auc.testable, auc.auc, np.nan), auc.sizes.min(axis=0)
+                )
 
     @property
     def by(self) -> tuple[str, ...]:
-        return tuple(self.members.names)
+        return self.selection.by
 
     @property
     def reference(self) -> dict[str, str] | None:
-        return next(
-            (frames.levels(self.members.names, int(i)) for i in np.flatnonzero(self.pairing.is_reference)), None
-        )
+        return self.selection.reference
 
     @property
     def unscored(self) -> int:
         """The analyzed rows that have no score, or no weight."""
-        return int(self.members.cells.n[np.isnan(self.cell_means)].sum())
+        return int(self.members.cells.n[np.isnan(self._cell_means)].sum())
 
     @cached_property
     def groups(self) -> pd.DataFrame:
-        return frames.frame(self.members.names, self._columns | self._quality[0])
+        return frames.frame(self.members.names, self._columns() | self._quality[0])
 
     @property
     def calibration(self) -> pd.DataFrame | None:
@@ -110,36 +138,30 @@ class ScoreAnalysis(frames.Printed):
 
     @property
     def verdict(self) -> str:
-        return worst(self._columns["verdict"][self._deciding])
+        """That of the mean scores, unless calibration or AUC flags a group more gravely."""
+        flagged = [verdict for each in self.standings.values() for verdict in each.verdicts[each.flagged]]
+        return worst([self.standings["mean"].verdict, *flagged])
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        columns = self._columns
-        gap, low, high = (columns[f"standardized_difference{end}"] for end in ("", "_low", "_high"))
-        size = np.nan_to_num(np.where(gap < 0, -high, low))
-
-        def finding(i: int) -> Finding:
-            group, log10_p = frames.levels(self.members.names, i), float(columns["log10_p_adjusted"][i])
-            sentence = (
-                f"The mean score is {self.means.mean[i]:.4g} for {frames.label(group)} against "
-                f"{self.means.mean[self.pairing.reference[i]]:.4g} for {frames.label(self.reference or {})}: "
-                f"{abs(gap[i]):.2f} standard deviations {'lower' if gap[i] < 0 else 'higher'}, which is "
-                f"{evidence(columns['significant'][i], log10_p)}."
-            )
-            return Finding("score", "mean score", group, columns["verdict"][i], float(size[i]), log10_p, sentence)
-
-        return ranked(map(finding, leading(columns["verdict"], size, self._deciding)))
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = list(unadjusted(self.members.counts.spec, self.by))
+        if self.auc and (obstacle := self.members.counts.label_obstacle()):
+            notes.append(f"AUC and calibration cover part of the scale, as {obstacle}. AUC has no verdict.")
+        return tuple(notes)
 
     def is_from_sample(self) -> bool:
         return bool(self.members.counts.spec.design)
 
     def __str__(self) -> str:
-        quality = [name for name in ("auc", "calibration_gap") if name in self._quality[0]]
-        shown = ["n", "mean", "sd", "standardized_difference", *quality, "p_adjusted", "verdict", "role"]
-        heading = f"{frames.title('scores', self.by)} ({self.favorable} is favorable): {self.verdict}"
-        return (
-            f"{heading}\n{frames.text(self.groups, len(self.by), shown)}" + f"\n{SAMPLE_NOTE}" * self.is_from_sample()
-        )
+        quality = ["auc", "auc_verdict", "calibration_gap", "calibration_verdict"]
+        shown = ["n", "mean", "sd", "standardized_difference", "p_value", "p_adjusted", "verdict", "role"]
+        lines = [
+            f"{frames.title('scores', self.by)} ({self.favorable} is favorable): {self.verdict}",
+            frames.text(self.groups, len(self.by), [*shown, *(name for name in quality if name in self._quality[0])]),
+        ]
+        if self.is_from_sample():
+            lines.append(SAMPLE_NOTE)
+        return "\n".join([*lines, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -150,27 +172,27 @@ class ScoreAnalysis(frames.Printed):
             "favorable": self.favorable,
             "unscored": self.unscored,
             "exact": self.exact,
+            "notes": list(self.notes),
             "groups": frames.records(self.groups),
             "calibration": [] if self.calibration is None else frames.records(self.calibration),
         }
 
-    @property
-    def _deciding(self) -> np.ndarray:
-        return self.pairing.deciding(~np.isnan(self.welch[2]), self._columns["significant"])
+    def _ranked(self, measure: Measure, merit: np.ndarray, precision: np.ndarray) -> Standings:
+        """A group whose `merit` is NaN is not compared."""
+        rates = replace(self._scored, rate=merit, counted=False)
+        pairing = Pairing.of(rates, self.criteria, inherited=self.reference)
+        rivals = unbeaten(merit, precision, rates.known & ~pairing.small, pairing.table)
+        return Standings(measure, pairing, rates.known, rivals, self.selection.families.of(self.by, "scores"))
 
-    @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
-        means, other, criteria = self.means, self.pairing.reference, self.family.criteria
-        (difference, half, log_p), own_df = self.welch, np.nan_to_num(means.df)
-        df = own_df + means.df[other]
-        sd = np.sqrt((np.nan_to_num(means.variance) * own_df + (means.variance * means.df)[other]) / df)
-        # Rounding leaves equal scores a deviation of about 1e-16 of their size, which is no yardstick.
-        sd[sd <= 1e-13 * np.abs(means.mean)] = np.nan
-        gap = difference / sd
-        margin = np.hypot(half / sd, critical(criteria.confidence) * gap / np.sqrt(2 * df))
-        tested = ~np.isnan(log_p) & ~np.isnan(gap)
-        untestable = ~tested & ~self.pairing.is_reference & ~self.members.missing
-        found = verdicts(np.abs(gap) > criteria.score_gap + ROUNDING, self.family.significant(log_p), tested)
+        means, standings, confidence = self.scores.means, self.standings["mean"], self.criteria.confidence
+        pairing = standings.pairing
+        difference, half, _ = means.against(pairing.reference, confidence)
+        sd, df = self.scores.deviation(np.arange(len(half)), pairing.reference)
+        gap = np.where(pairing.paired, difference / sd, np.nan)
+        margin = np.hypot(half / sd, critical(confidence) * gap / np.sqrt(2 * df))
+        margin[pairing.is_reference] = np.nan
+        verdicts = np.where(standings.known | self.members.missing, standings.verdicts, UNDEFINED)
         return {
             "n": means.n,
             "mean": means.mean,
@@ -178,29 +200,34 @@ class ScoreAnalysis(frames.Printed):
             "standardized_difference": gap,
             "standardized_difference_low": gap - margin,
             "standardized_difference_high": gap + margin,
-            "test": frames.first_reason({"Welch t-test": tested}),
-            **self.family.columns(log_p),
-            "verdict": np.where(untestable, UNDEFINED, found),
-            "role": self.pairing.roles(self.members.missing),
-            "reason": frames.first_reason({"the group or the reference has too few distinct scores": untestable}),
+            "compared_with": frames.labels(self.members.names, standings.elsewhere),
+            "test": frames.first_reason({"t-test": standings.against >= 0}),
+            **standings.columns(),
+            "verdict": verdicts,
+            "role": pairing.roles(self.members.missing),
+            "reason": frames.first_reason(
+                {"the group or the reference has too few distinct scores": verdicts == UNDEFINED}
+            ),
         }
 
     @cached_property
     def _quality(self) -> tuple[dict[str, np.ndarray], pd.DataFrame | None]:
-        members, score, confidence = self.members, self.cell_means, self.family.criteria.confidence
-        if members.counts.spec.label is None:
+        members, score, confidence = self.members, self._cell_means, self.criteria.confidence
+        if self.auc is None or self.understatement is None:
             return {}, None
-        assert members.cells.score is not None
         high, (qualified, unqualified) = self.favorable == "high", labels_of(members)
         chance = None if ((score < 0) | (score > 1 + ROUNDING)).any() else np.nan_to_num(score if high else 1 - score)
         table, error = calibration_table(members, np.nan_to_num(score), chance, confidence)
         used = (qualified | unqualified) & ~np.isnan(score) & (chance is not None)
         residual = Means.of(members, qualified - (0.0 if chance is None else chance), used)
         half = critical(confidence) * np.sqrt(residual.error_variance)
+        flagged = {name: np.where(each.flagged, each.verdicts, np.array(None)) for name, each in self.standings.items()}
         return {
-            **auc_columns(members, members.cells.score * (1 if high else -1), self.exact, confidence),
+            **self.auc.columns(confidence),
             "calibration_gap": residual.mean,
             "calibration_gap_low": residual.mean - half,
             "calibration_gap_high": residual.mean + half,
             "calibration_error": error,
+            "understatement": self.understatement.surplus.mean,
+            **{f"{name}_verdict": verdicts for name, verdicts in flagged.items() if name != "mean"},
         }, table

@@ -13,10 +13,10 @@ from sparkfair.counts.outcomes import UNFAVORABLE
 from sparkfair.errors import OptionError
 from sparkfair.impact import frames
 from sparkfair.impact.criteria import Criteria, worst
-from sparkfair.impact.findings import Finding, ranked
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.ratios import Impact, disparate_impact
+from sparkfair.text import printable
 
 
 def funnel(counts: AnyCounts, by: str | Sequence[str] | None = None, **options: Any) -> Funnel:
@@ -66,7 +66,7 @@ class Funnel(frames.Printed):
             for earlier in own.spec.stages:
                 running &= cells.sides[earlier] != UNFAVORABLE
             rates = Rates.among(members, cells.favorable, running)
-            impact = Impact.of(rates, overall.comparisons.family, f"pass rate at {frames.printable(name)}", "stage")
+            impact = overall.alongside(rates, f"pass rate at {printable(name)}", "stages")
             masks = (running, running & cells.favorable, ~running & cells.favorable)
             entered, passed, readmitted = (int(cells.n[mask].sum()) for mask in masks)
             stages.append(Stage(name, entered, passed, own.rows.total - own.rows.analyzed, readmitted, impact))
@@ -84,11 +84,6 @@ class Funnel(frames.Printed):
     def verdict(self) -> str:
         """The worst of the stages and of the whole: a fair total does not excuse a stage."""
         return worst([self.overall.verdict, *(stage.impact.verdict for stage in self.stages)])
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        """Those of the stages. `overall` has its own."""
-        return ranked(finding for stage in self.stages for finding in stage.impact.findings)
 
     def is_from_sample(self) -> bool:
         return self.overall.is_from_sample()

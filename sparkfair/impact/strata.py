@@ -13,25 +13,19 @@ import pandas as pd
 from sparkfair.counts import AnyCounts, check_counted
 from sparkfair.errors import OptionError
 from sparkfair.impact import frames
+from sparkfair.impact.adjusting import AdjustedRatios, Stratified
 from sparkfair.impact.comparisons import Comparisons
-from sparkfair.impact.criteria import ROUNDING, UNDEFINED, Criteria, verdicts, worst
-from sparkfair.impact.findings import Finding, evidence, leading, ranked, rate_findings
-from sparkfair.impact.intervals import critical
-from sparkfair.impact.mantel_haenszel import StackedTables
+from sparkfair.impact.criteria import UNDEFINED, Criteria, worst
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.ratios import SHOWN, Impact, disparate_impact
+from sparkfair.impact.standings import Standings
 from sparkfair.result import SAMPLE_NOTE
 from sparkfair.spec import column_names
 from sparkfair.tails import LOG_10, p_of
+from sparkfair.text import crossed, printable
 
-_NOTABLE_CHANGE = 1.1  # in the odds ratio. Less than this is no reversal, even across 1.
-_POOLING = {
-    "reverses": "Pooling reverses the gap (Simpson's paradox). ",
-    "hides": "Pooling hides a gap. ",
-    "creates": "Most of the pooled gap lies between strata, not within them. ",
-    None: "",
-}
+_MOST_RIVALS = 8
 
 
 def stratified_impact(
@@ -54,10 +48,11 @@ def stratified_impact(
 class StratifiedImpact(frames.Printed):
     strata: tuple[str, ...]
     pooled: Impact
-    """The comparison that ignores the strata. Its reference is that of `groups`."""
+    """The comparison that ignores the strata. Its reference is that of `groups` and of `tables`."""
     within: Comparisons
-    stacked: StackedTables
-    test: tuple[np.ndarray, np.ndarray, np.ndarray]
+    adjusted: AdjustedRatios
+    standings: Standings
+    """The verdicts with the strata held equal."""
 
     @classmethod
     def of(cls, counts: AnyCounts, pooled: Impact, strata: Sequence[str]) -> StratifiedImpact:
@@ -68,22 +63,14 @@ class StratifiedImpact(frames.Printed):
         group, stratum = members.positions_in(crude.rates.names), members.numbered(strata)
         # People whose stratum is missing form a stratum, so only their own group can be unknown.
         rates = replace(Rates.among(members, members.cells.favorable), missing=crude.rates.missing[group])
-        within = Comparisons(rates, pooled.by, crude.family, stratum)
-        if crude.pairing.slight.any() and pooled.reference:
-            largest = frames.levels(crude.rates.names, crude.pairing.largest[0])
-            if largest != pooled.reference:  # a slight reference is in few strata, and would waste the others
-                pooled = Impact.of(crude.rates, crude.family.under(replace(crude.criteria, reference=largest)))
-                crude = pooled.comparisons
+        parts = pooled.families.of(pooled.by, "single strata")
+        within = Comparisons(rates, pooled.criteria, parts, stratum, pooled.reference)
 
-        reference = np.full(len(rates), -1)
-        anchors = np.flatnonzero(crude.pairing.is_reference[group] & rates.known)
-        reference[stratum[anchors]] = anchors
-        paired = crude.tested[group] & rates.known & (reference[stratum] >= 0)
-        x1, n1, x2, n2 = rates.pairs(paired, reference[stratum])
-        stacked = StackedTables(np.array([x1, n1 - x1, x2, n2 - x2]), group[paired], len(crude.rates))
-        test = stacked.test()
-        crude.family.add(test[1], crude.pairing.hypotheses)
-        return cls(strata, pooled, within, stacked, test)
+        adjusted, known = AdjustedRatios(Stratified(crude, rates, group, stratum)), crude.standings.known
+        largest = np.zeros(len(known), bool)
+        largest[np.argsort(-crude.rates.n * known, kind="stable")[:_MOST_RIVALS]] = True
+        standings = Standings(adjusted, crude.pairing, known, largest, pooled.families.of(pooled.by, "within strata"))
+        return cls(strata, pooled, within, adjusted, standings)
 
     @property
     def criteria(self) -> Criteria:
@@ -95,18 +82,18 @@ class StratifiedImpact(frames.Printed):
 
     @cached_property
     def tables(self) -> pd.DataFrame:
-        """The strata, then the columns of `Impact.groups`. Each stratum has its own reference."""
+        """The strata, then the columns of `Impact.groups`."""
         return frames.frame(self.within.rates.names, self.within.columns())
 
     @cached_property
     def groups(self) -> pd.DataFrame:
         """Each group against the pooled reference, with the strata held equal."""
-        return frames.frame(self.pooled.comparisons.rates.names, self._columns)
+        return frames.frame(self.pooled.comparisons.rates.names, self._columns())
 
     @property
     def verdict(self) -> str:
         """The worst of the combined verdicts, and of the single strata whose gap is significant."""
-        return worst([*self._columns["verdict"][self._deciding], *self.within.verdicts[self.within.significant]])
+        return worst([self.standings.verdict, *self.within.verdicts[self.within.standings.flagged]])
 
     @property
     def reason(self) -> str | None:
@@ -114,43 +101,19 @@ class StratifiedImpact(frames.Printed):
             return None
         return self.pooled.reason or "no stratum holds the reference, another group and both outcomes"
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        columns, crude = self._columns, self.pooled.comparisons
-        ratio, low, high = (columns[f"impact_ratio{end}"] for end in ("", "_low", "_high"))
-        with np.errstate(divide="ignore"):
-            size = np.nan_to_num(1 - np.where(ratio < 1, high, 1 / low), neginf=-1e9)
-        misleads = np.where(crude.significant, "MONITOR", "CAUTION")
-        judged = np.where(pd.notna(columns["pooling"]) & (columns["verdict"] == "OK"), misleads, columns["verdict"])
-
-        def finding(i: int) -> Finding:
-            group, pooling = frames.levels(crude.rates.names, i), columns["pooling"][i]
-            log10_p = float(columns["log10_p_adjusted"][i])
-            varies = columns["breslow_day_p"][i] < crude.criteria.alpha
-            sentence = (
-                f"{_POOLING[pooling]}With {frames.printable(' and '.join(self.strata))} held equal, the ratio of "
-                f"{frames.label(group)} to {frames.label(self.pooled.reference or {})} is "
-                f"{frames.ratio_text(ratio[i], crude.criteria.threshold)}, which is "
-                f"{evidence(columns['significant'][i], log10_p)}; pooled, it is {crude.ratio[i]:.3f}."
-                f"{' The gap differs between strata, so read their own tables.' * bool(varies)}"
-            )
-            kind = "pooling" if pooling else "adjusted"
-            return Finding(kind, self.pooled.measure, group, judged[i], float(size[i]), log10_p, sentence)
-
-        single = rate_findings(self.within, self.within.significant, "stratum", self.pooled.measure, self.strata)
-        return ranked([*map(finding, leading(judged, size, self._deciding)), *single])
-
     def is_from_sample(self) -> bool:
         return self.pooled.is_from_sample()
 
     def __str__(self) -> str:
-        combined = ("crude_impact_ratio", "impact_ratio", "crude_odds_ratio", "odds_ratio", "p_adjusted")
+        combined = ("crude_impact_ratio", "impact_ratio", "remaining_share", "compared_n", "odds_ratio", "p_adjusted")
         lines = [
-            f"{frames.title('impact', self.by)} within {frames.printable(' × '.join(self.strata))}: {self.verdict}",
+            f"{frames.title('impact', self.by)} within {printable(crossed(self.strata))}: {self.verdict}",
             frames.text(self.groups, len(self.by), [*combined, "breslow_day_p", "pooling", "verdict"]),
             frames.text(self.tables, len(self.strata + self.by), SHOWN),
         ]
-        return "\n".join([*lines, *map(str, self.findings[:5]), *[SAMPLE_NOTE] * self.is_from_sample()])
+        if self.is_from_sample():
+            lines.append(SAMPLE_NOTE)
+        return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -164,48 +127,33 @@ class StratifiedImpact(frames.Printed):
             "tables": frames.records(self.tables),
         }
 
-    @property
-    def _deciding(self) -> np.ndarray:
-        return (self.pooled.deciding | self._columns["significant"]) & ~np.isnan(self.test[1])
-
-    @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
-        crude, stacked, (statistic, log_p, exact) = self.pooled.comparisons, self.stacked, self.test
-        z, threshold, tested = (
-            critical(crude.criteria.confidence),
-            crude.criteria.threshold - ROUNDING,
-            ~np.isnan(log_p),
-        )
-        odds, (common, *limits) = stacked.odds_ratio(z), stacked.rate_ratio(z)
-        ratio = crude.criteria.snapped(common), *limits
-        homogeneity, df, log_p_alike = stacked.breslow_day(odds[0])
-        significant = crude.family.significant(log_p)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            # Within strata it may be the pooled reference that is behind, so a gap counts in either direction.
-            material, crude_material = (np.minimum(r, 1 / r) < threshold for r in (ratio[0], crude.ratio))
-            changed = np.abs(np.log(odds[0] / crude.odds_ratio)) > np.log(_NOTABLE_CHANGE)
-        opposite = ((odds[0] > 1 + 1e-9) & (crude.ratio < 1)) | ((odds[0] < 1 - 1e-9) & (crude.ratio > 1))
-        pooling = {
-            "hides": significant & material & ~crude_material & ~(opposite & crude.significant),
-            "reverses": opposite,
-            "creates": crude.significant & crude_material & ~material,
-        }
-        ends, unpaired = ("", "_low", "_high"), crude.tested & ~tested
+        crude, standings = self.pooled.comparisons, self.standings
+        adjusted = self.adjusted.against(int(crude.pairing.reference[0]))
+        stacked, tested, ends = adjusted.stacked, adjusted.tested, ("", "_low", "_high")
+        homogeneity, df, log_p_alike = stacked.breslow_day(adjusted.odds_ratio[0])
+        differs = crude.standings.differs_from_reference
+        verdicts = np.where(standings.known | crude.rates.missing, standings.verdicts, UNDEFINED)
+        unpaired = crude.tested & ~tested
         return {
             "strata_used": np.bincount(stacked.owner[stacked.informative], minlength=stacked.size),
+            "compared_n": np.where(crude.tested, adjusted.compared_n, np.nan),
             "crude_odds_ratio": crude.odds_ratio,
-            **{f"odds_ratio{end}": np.where(tested, x, np.nan) for end, x in zip(ends, odds, strict=True)},
+            **{f"odds_ratio{end}": x for end, x in zip(ends, adjusted.odds_ratio, strict=True)},
             "crude_impact_ratio": crude.ratio,
-            **{f"impact_ratio{end}": np.where(tested, x, np.nan) for end, x in zip(ends, ratio, strict=True)},
+            **{f"impact_ratio{end}": x for end, x in zip(ends, adjusted.ratio, strict=True)},
+            "remaining_share": np.where(differs, adjusted.remaining[0], np.nan),
             "shortfall": np.where(tested & crude.rates.counted, np.maximum(-stacked.excess, 0), np.nan),
-            "statistic": statistic,
-            "test": frames.first_reason({"exact conditional": exact, "Cochran-Mantel-Haenszel": tested}),
-            **crude.family.columns(log_p),
+            "statistic": adjusted.statistic,
+            "compared_with": frames.labels(crude.rates.names, standings.elsewhere),
+            "test": frames.first_reason({"exact conditional": adjusted.exact, "Cochran-Mantel-Haenszel": tested}),
+            **standings.columns(),
             "breslow_day": homogeneity,
             "breslow_day_df": df,
             "breslow_day_p": p_of(log_p_alike),
             "log10_breslow_day_p": log_p_alike / LOG_10,
-            "pooling": frames.first_reason({name: found & tested & changed for name, found in pooling.items()}),
-            "verdict": np.where(unpaired, UNDEFINED, verdicts(material, significant, tested)),
+            "pooling": adjusted.pooling(differs, standings.differs_from_reference),
+            "verdict": verdicts,
+            "role": crude.pairing.roles(crude.rates.missing),
             "reason": np.where(unpaired, "no stratum holds the group, the reference and both outcomes", crude.reason),
         }

@@ -13,14 +13,14 @@ from sparkfair.counts import Counts
 from sparkfair.errors import DataError, OptionError
 from sparkfair.impact import Impact, disparate_impact
 from sparkfair.impact.criteria import Criteria
-from sparkfair.impact.frames import Printed, label, number
+from sparkfair.impact.frames import Printed, number
 from sparkfair.impact.rereading import rereadable
 from sparkfair.mitigation.options import Utility
 from sparkfair.mitigation.results import FORMAT_VERSION, shown_ratio
 from sparkfair.mitigation.scores import columns_of, counted, truth
 from sparkfair.spec import Spec, column_names
 from sparkfair.subgroups import discrepancy, msd
-from sparkfair.wording import printable
+from sparkfair.text import label, printable
 
 
 @dataclass(frozen=True)
@@ -149,9 +149,11 @@ def _gaps(counts: Counts, crossed: Impact, earlier: Counts | None) -> list[Inter
     """The significant intersections under four fifths, worst first."""
 
     def by_group(impact: Impact) -> dict[str, tuple[Any, str]]:
+        """Each group's verdict, with the ratio that it rests on."""
         table = impact.groups
         names = (label(dict(zip(impact.by, row, strict=False))) for row in table.itertuples(index=False))
-        return dict(zip(names, zip(map(number, table["impact_ratio"]), table["verdict"], strict=True), strict=True))
+        ratios = table["compared_ratio"].fillna(table["impact_ratio"])
+        return dict(zip(names, zip(map(number, ratios), table["verdict"], strict=True), strict=True))
 
     then = by_group(disparate_impact(earlier, by=crossed.by)) if earlier else {}
     now = [(group, ratio) for group, (ratio, verdict) in by_group(crossed).items() if verdict == "INVESTIGATE"]

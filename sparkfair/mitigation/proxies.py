@@ -20,7 +20,7 @@ from sparkfair.mitigation.stage import Fitted, Stage
 from sparkfair.mitigation.table import table_of
 from sparkfair.sources import read
 from sparkfair.spec import column_names
-from sparkfair.wording import printable
+from sparkfair.text import printable
 
 _LABEL = "_sparkfair_label"
 

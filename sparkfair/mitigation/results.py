@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from sparkfair.impact.criteria import Criteria
-from sparkfair.impact.frames import Printed, ratio_text
+from sparkfair.impact.frames import Printed
 from sparkfair.mitigation.frontier import Point
+from sparkfair.text import printable, ratio_text
 from sparkfair.values import name_of
-from sparkfair.wording import printable
 
 FORMAT_VERSION = 1
 _POINTS_SHOWN = 6

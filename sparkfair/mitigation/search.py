@@ -11,6 +11,7 @@ import numpy as np
 from sparkfair.errors import DataError, LimitError, OptionError, listing
 from sparkfair.impact import intervals
 from sparkfair.impact.criteria import Criteria
+from sparkfair.impact.references import small_groups
 from sparkfair.mitigation import options
 from sparkfair.mitigation.candidates import Candidates
 from sparkfair.mitigation.frontier import UNLABELLED, Ladder
@@ -49,7 +50,7 @@ def alternatives(
         costs: `{"false_positive": …, "false_negative": …}`. By default, utility is accuracy.
         selection_rate: The least and the most of all people that a cut-off may select.
         favorable_scores: "high" selects `score >= cutoff`, and "low" selects `score < cutoff`.
-        min_size: A group with fewer people, and under 2% of the rows, is left out of the impact ratio.
+        min_size: A group with fewer people, or under 2% of the known rows, is left out of the impact ratio.
         alpha: The chance of confirming any alternative that is none, and one less the intervals' confidence.
         **counting: The options of `sf.count`: `protected`, `label`, and the current practice, which is
             `outcome` or a `cutoff` on the first score. The groups are the intersections of `protected`.
@@ -65,9 +66,9 @@ def alternatives(
 
     groups, cells, label = counts.groups(spec.protected), counts.cells, truth(counts)
     names, sizes = group_labels(groups), groups.n // len(candidates.missing_numbers)
-    judged = ~groups.missing & ((sizes >= criteria.min_size) | (sizes >= criteria.min_share * sizes.sum()))
+    judged = ~groups.missing & ~small_groups(sizes, ~groups.missing, criteria)
     if judged.sum() < 2:
-        raise DataError(f"Fewer than two known groups have {min_size:,} people. Use fewer attributes or bins.")
+        raise DataError("Fewer than two known groups are large enough to compare. Use fewer attributes or bins.")
     if len(groups) > MAX_GROUPS:
         raise LimitError(f"The search takes up to {MAX_GROUPS:,} groups, not {len(groups):,}. Use fewer attributes.")
     row = (groups.grouping.ids * 3 + np.where(label < 0, UNLABELLED, label)) * 2 + cells.favorable

@@ -23,7 +23,7 @@ from sparkfair.mitigation.scores import columns_of, counted
 from sparkfair.mitigation.table import Table, table_of
 from sparkfair.sources import read
 from sparkfair.spec import Spec, column_names
-from sparkfair.wording import printable
+from sparkfair.text import printable
 
 DECISION_TIME_WARNING = (
     "This model uses a protected attribute at decision time. That is unlawful in some settings, US employment "

@@ -7,7 +7,8 @@ applied to tonight's counts, and two findings are one when they are about mostly
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -16,15 +17,21 @@ from typing import Any
 import numpy as np
 
 from sparkfair.counts import Counts
-from sparkfair.impact.frames import label
-from sparkfair.rules import Condition, Rule
+from sparkfair.impact import Impact, frames
+from sparkfair.impact.ratios import SELECTION_RATE
+from sparkfair.judging import Finding
+from sparkfair.judging.models import FALSE_NEGATIVES
+from sparkfair.rules import Condition
 
 NEW, ONGOING, RESOLVED = "new", "ongoing", "resolved"
 
 _OVERLAP = 0.5
 """The share of the people in either of two findings that must be in both."""
-_RATE = "selection rate"
-_QUALIFIED = {"false negatives": True, "false positives": False}
+_RENAMED = {"false negatives": FALSE_NEGATIVES, "true positive rate": FALSE_NEGATIVES}
+"""Measures as format version 1 named them."""
+_NO_LONGER_FINDINGS = ("false positives", "share labeled qualified", "precision", "accuracy", "ℓ∞ test")
+_POOLED = "selection rate pooled over strata"
+"""In format version 1, any gap that pooling changed."""
 
 Data = dict[str, Any]
 
@@ -80,37 +87,37 @@ class _Group:
 
 def track(report: Any, previous: Sequence[Data], day: str, alpha: float) -> list[Data]:
     """The report's findings and the `previous` ones that were open, each with its status, as data to store."""
-    counts, listed = report.counts, {finding["key"] for finding in report.to_dict()["findings"]}
-    current = list(_described(report))
-    earlier = [finding for finding in previous if finding["status"] != RESOLVED]
-    groups = {id(f): _Group(f["conditions"], counts) for f in (*current, *earlier) if f["conditions"] is not None}
+    counts, listed = report.counts, {finding["key"] for finding in report.findings}
+    current = [[_described(each) for each in finding.evidence] for finding in report.judgement.findings]
+    earlier = [finding for finding in map(_upgraded, previous) if finding and finding["status"] != RESOLVED]
+    everything = [*earlier, *itertools.chain(*current)]
+    groups = {id(f): _Group(f["conditions"], counts) for f in everything if f["conditions"] is not None}
 
     def same(old: Data, new: Data) -> bool:
-        if (old["measure"], old["lower"]) != (new["measure"], new["lower"]):
+        if old["measure"] != new["measure"] and not (old["measure"] == _POOLED and SELECTION_RATE in new["measure"]):
             return False
-        if old["key"] == new["key"] or not (id(old) in groups and id(new) in groups):
-            return old["key"] == new["key"]
+        if old["who"] == new["who"] or not (id(old) in groups and id(new) in groups):
+            return old["who"] == new["who"]
         # Two rows of different tables are different findings, however much they overlap.
         comparable = "subgroup" in (old["origin"], new["origin"]) or _attributes(old) == _attributes(new)
         return comparable and groups[id(old)].overlap(groups[id(new)]) >= _OVERLAP
 
     tracked, continued = [], set()
-    for finding in current:
-        matches = [old for old in earlier if same(old, finding)]
+    for evidence in current:
+        matches = [old for old in earlier if any(same(old, each) for each in evidence)]
         continued |= set(map(id, matches))
-        since = min((old["since"] for old in matches), default=day)
-        shown = finding["key"] in listed
+        since, shown = min((old["since"] for old in matches), default=day), evidence[0]["key"] in listed
         tracked.append(
-            finding | {"status": ONGOING if matches else NEW, "since": since, "listed": shown, "named": shown}
+            evidence[0] | {"status": ONGOING if matches else NEW, "since": since, "listed": shown, "named": shown}
         )
 
-    rows = _table_rows(report.unsuppressed)
+    flagged = _flagged_rows(report.impact)
     for old in (old for old in earlier if id(old) not in continued):
         group, status, note = groups.get(id(old)), RESOLVED, None
         if group and not group.people:
             note = "nobody in this window is in the group"
-        elif old["measure"] == _RATE and old["origin"] == "table" and old["who"] in rows:
-            if rows[old["who"]]["significant"]:
+        elif old["measure"] == SELECTION_RATE and old["origin"] == "table" and old["who"] in flagged:
+            if flagged[old["who"]]:
                 status, note = ONGOING, "still significant in its table"
         elif group and _persists(old, group, alpha):
             status, note = ONGOING, "its gap persists, though the audit no longer singles it out"
@@ -124,59 +131,45 @@ def published(tracked: Sequence[Data]) -> list[Data]:
     return [{name: finding[name] for name in fields} for finding in tracked if finding["named"]]
 
 
+def _upgraded(finding: Data) -> Data | None:
+    """A stored finding in today's terms. None if it would be no finding today, so that it is not called resolved."""
+    if "lower" not in finding:
+        return finding
+    if finding["lower"] is False or finding["measure"] in _NO_LONGER_FINDINGS:
+        return None
+    kept = {name: value for name, value in finding.items() if name != "lower"}
+    return kept | {"measure": _RENAMED.get(finding["measure"], finding["measure"])}
+
+
 def _persists(finding: Data, group: _Group, alpha: float) -> bool:
-    """Whether the group still differs from everyone else as it did. The group is given, so one test will do."""
-    if finding["measure"] in _QUALIFIED:
-        lower = _QUALIFIED[finding["measure"]]
-        group = _Group(group.conditions, group.counts.given_label(lower))
-    elif finding["measure"] == _RATE:
-        lower = finding["lower"]
-    else:
+    """Whether the group is still behind everyone else. The group is given, so one test will do."""
+    if finding["measure"] == FALSE_NEGATIVES:
+        group = _Group(group.conditions, group.counts.given_label(True))
+    elif finding["measure"] != SELECTION_RATE:
         return False
-    return (-group.z if lower else group.z) > -NormalDist().inv_cdf(alpha / 2)
+    return group.z < NormalDist().inv_cdf(alpha / 2)
 
 
-def _described(report: Any) -> Iterator[Data]:
-    counts, data = report.counts, report.unsuppressed
-    rows = _table_rows(data)
-    found = getattr(report.results.get("subgroups"), "findings", ())
-    rules = {str(result.rule): result.rule for _, result in found}
-    lower = {str(result.rule): result.signed < 0 for _, result in reversed(found)}
-    rules |= {str(c.subgroup): c.subgroup for c in getattr(report.results.get("linf"), "clear_failures", ())}
-    analysed = {label(f["group"]): f["group"] for f in (data.get("analysis") or {}).get("findings", ())}
-    for finding in data["findings"]:
-        who, measure = finding["who"], finding["measure"]
-        levels = rows[who]["levels"] if who in rows else analysed.get(who)
-        rule = _rule_of(levels, counts) if levels else rules.get(who)
-        below = lower.get(who, who in rows and (rows[who]["parity_difference"] or 0) < 0)
-        yield {
-            **{name: finding[name] for name in ("key", "who", "severity")},
-            "measure": measure,
-            "origin": "table" if levels else "subgroup",
-            "lower": bool(below) if measure == _RATE else None,
-            "conditions": [_stored(condition) for condition in rule.conditions] if rule else None,
-            "note": None,
-        }
+def _described(finding: Finding) -> Data:
+    conditions = finding.contrast and [_stored(condition) for condition in finding.contrast.rule.conditions]
+    return {
+        "key": finding.key,
+        "who": finding.who,
+        "severity": finding.severity,
+        "measure": finding.measure,
+        "origin": "table" if finding.group else "subgroup",
+        "conditions": conditions,
+        "note": None,
+    }
 
 
-def _table_rows(data: Data) -> dict[str, Data]:
-    rows = {}
-    for table in data.get("impact") or ():
-        for row in table["groups"]:
-            levels = dict(zip(table["by"], row.values(), strict=False))
-            rows[label(levels)] = row | {"levels": levels}
-    return rows
-
-
-def _rule_of(levels: dict[str, str], counts: Counts) -> Rule | None:
-    """None for a group that is no set of rows, such as one given by probabilities."""
-    conditions = []
-    for name, level in levels.items():
-        attribute = counts.attributes.get(name)
-        if attribute is None or level not in attribute.bin_names:
-            return None
-        conditions.append(Condition.of(attribute, attribute.bin_of == attribute.bin_names.index(level)))
-    return Rule(tuple(conditions))
+def _flagged_rows(tables: Sequence[Impact]) -> dict[str, bool]:
+    """Whether each group of the selection rates is significantly behind another."""
+    flagged: dict[str, bool] = {}
+    for table in tables:
+        names, standings = table.comparisons.rates.names, table.comparisons.standings
+        flagged |= dict(zip(frames.labels(names, np.arange(len(names))), standings.flagged.tolist(), strict=True))
+    return flagged
 
 
 def _stored(condition: Condition) -> Data:

@@ -11,7 +11,7 @@ from sparkfair import locations, storage
 from sparkfair.errors import DataError
 from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TREND_RUNS = 30
 
 Data = dict[str, Any]

@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from sparkfair.impact.frames import label
 from sparkfair.nightly.dates import fingerprint
+from sparkfair.text import label
 
 FORMAT_VERSION = 1
 
@@ -109,7 +109,7 @@ def _groups(table: Data) -> Iterator[Data]:
 
 def _subgroups(data: Data) -> Iterator[Data]:
     for kind, found in ((data.get("subgroups") or {}) | {"msd": data.get("msd")}).items():
-        if kind not in ("findings", "held_out"):
+        if kind not in ("findings", "held_out", "known", "unfinished", "skipped"):
             yield from ({**one, "kind": kind} for one in (found if isinstance(found, list) else [found]) if one)
 
 

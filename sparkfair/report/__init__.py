@@ -1,7 +1,6 @@
 """The Report and its renderers."""
 
-from sparkfair.report.findings import findings_of
 from sparkfair.report.notebook import html_of
 from sparkfair.report.report import FORMAT_VERSION, Report
 
-__all__ = ["FORMAT_VERSION", "Report", "findings_of", "html_of"]
+__all__ = ["FORMAT_VERSION", "Report", "html_of"]

@@ -12,36 +12,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sparkfair import __version__
-from sparkfair.counts import AnyCounts, Counts
+from sparkfair.counts import AnyCounts
 from sparkfair.counts.attribute import Attribute
 from sparkfair.design import Design
 from sparkfair.errors import listing
-from sparkfair.gates import Gates
-from sparkfair.impact import Analysis
+from sparkfair.judging import Analysis, Gates, Judgement
+from sparkfair.judging.method import described
 from sparkfair.options import AuditOptions
 from sparkfair.report.blocks import Data
-from sparkfair.report.findings import findings_of
 from sparkfair.report.report import FORMAT_VERSION, Report
 from sparkfair.result import Result
 from sparkfair.sources import describe
 from sparkfair.values import plain
 
-_WIDE = (
-    "The counts have too many cells for the driver, so only the largest discrepancy was searched for: "
-    "a small subgroup with a wide gap could go unseen. Audit fewer attributes to find those."
-)
-
 
 def assemble(
-    counts: AnyCounts,
-    asked: AuditOptions,
-    run: Data,
-    results: Mapping[str, Result],
-    analysis: Analysis | None = None,
-    notes: Sequence[str] = (),
+    judged: Judgement, asked: AuditOptions, run: Data, results: Mapping[str, Result], notes: Sequence[str] = ()
 ) -> Report:
     """`results` are named as their sections. Gates and verdicts see the true figures, whatever is then hidden."""
-    options = asked.given()
+    counts, options = judged.counts, asked.given()
     if "population" in options:
         options["population"] = "tables" if isinstance(asked.population, Mapping | list) else describe(asked.population)
     data: Data = {
@@ -54,26 +43,26 @@ def assemble(
         "attributes": _plain([_attribute(attribute) for attribute in counts.attributes.values()]),
         **{"impact": [], "msd": None, "subgroups": None, "linf": None},
         **{name: result.to_dict() for name, result in results.items()},
-        "notes": [*notes, *[_WIDE] * (not isinstance(counts, Counts)), *_absent(counts, asked)],
+        "notes": [*notes, *_absent(counts, asked)],
     }
-    objects: Data = {"counts": counts, "impact": [], **results, "unsuppressed": data}
-    if analysis is not None:
-        parts = analysis.to_dict()
+    objects: Data = {"counts": counts, "impact": [], **results, "judgement": judged, "unsuppressed": data}
+    if isinstance(analysis := judged.tables, Analysis):
+        parts = analysis.tables_dict()
         data["notes"] += parts.pop("notes")
-        data["analysis"] = {name: parts.pop(name) for name in ("hypotheses", "verdict", "findings")}
+        data["analysis"] = {name: parts.pop(name) for name in ("hypotheses", "verdict")}
         data |= {name: part for name, part in parts.items() if part}
         objects |= {"analysis": analysis, "impact": list(analysis.impact)}
     if design := Design.of(counts):
         data["sample"] = design.to_dict()
-    data["findings"] = findings_of(data)
-    data["gates"] = Gates.of(asked.fail_on).check(data)
-    report = Report(data, objects)
+    data["findings"] = [finding.to_dict() for finding in judged.findings]
+    data["unmeasured"] = [sentence.text for sentence in judged.unmeasured]
+    data["method"] = described(judged)
+    data["gates"] = Gates.of(asked.fail_on).check(judged)
     if asked.suppress_below is None:
-        return report
+        return Report(data, objects)
     from sparkfair.suppression import suppressed
 
-    shown = suppressed(data, report, asked.suppress_below)
-    return Report(shown | {"findings": findings_of(shown)}, objects)
+    return Report(suppressed(data, judged, asked.suppress_below), objects)
 
 
 def provenance(source: str, start: float) -> Data:

@@ -30,7 +30,7 @@ class Column:
 
     @property
     def kind(self) -> str:
-        return "figure" if self.write else "verdict" if self.key == "verdict" else "text"
+        return "figure" if self.write else "verdict" if self.keys[0].endswith("verdict") else "text"
 
     def cell(self, row: Data) -> str:
         values = [row.get(key) for key in self.keys]
@@ -50,11 +50,10 @@ class Table:
     detail: bool = False
     """Whether it is for look-up only: folded in HTML and left out of the terminal."""
 
-    def shown(self, most: int, *, minor: bool = True) -> tuple[list[Column], list[list[str]], list[str]]:
+    def shown(self, most: int) -> tuple[list[Column], list[list[str]], list[str]]:
         """The columns that hold anything, the cells of up to `most` rows, and the notes."""
         rows = self.rows[:most]
         columns = [column for column in self.columns if any(row.get(column.keys[0]) is not None for row in rows)]
-        columns = [column for column in columns if minor or not column.minor]
         cut = f"The first {most:,} of {len(self.rows):,} rows are shown. The JSON and the CSV hold them all."
         notes = [cut] * (len(self.rows) > most) + list(self.notes)
         return columns, [[column.cell(row) for column in columns] for row in rows], notes

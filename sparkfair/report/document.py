@@ -6,25 +6,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sparkfair.impact.frames import label
+from sparkfair.impact.criteria import CAUTION, INVESTIGATE, MONITOR, OK, UNDEFINED
+from sparkfair.impact.ratios import SELECTION_RATE, TWO_DEVIATIONS
 from sparkfair.report import phrases
 from sparkfair.report.blocks import Data, Section
-from sparkfair.report.findings import INVESTIGATE, MONITOR, SELECTION
-from sparkfair.report.phrases import count, counted
 from sparkfair.report.sections import sections_of
+from sparkfair.text import count, counted, discrepancy_text, label, people, some
 from sparkfair.values import name_of
 
-LEADING = 5
+_LEADING = 8
 """How many findings are given in full before the rest are folded away."""
+_MOST_ALSO_NAMED = 6
 
 
-class Topic(NamedTuple):
-    """The worst finding of one table or search, and who else it names."""
+class Told(NamedTuple):
+    """A finding as the opening tells it. `also` names the others of its topic."""
 
     severity: str
     who: str
-    text: str
-    also: str
+    paragraphs: list[str]
+    also: str = ""
 
 
 class KeyFigure(NamedTuple):
@@ -42,21 +43,25 @@ class Document:
     tone: str
     headline: str
     key_figures: list[KeyFigure]
-    topics: list[Topic]
+    leading: list[Told]
+    """The worst finding of each topic."""
+    unnamed: list[Told]
+    """The worst findings of the topics for which there is no room."""
+    further: list[Told]
+    """Every finding that is not leading."""
     caveats: list[str]
     sections: list[Section]
 
     @classmethod
     def of(cls, data: Data) -> Document:
-        topics = _topics(data)
         notices = [(data.get("sample") or {}).get("summary"), (data.get("suppression") or {}).get("note")]
         return cls(
             "Comparison of two samples" if data["kind"] == "comparison" else "Bias audit",
             _subject(data),
             [notice for notice in notices if notice],
-            *_headline(data, topics),
+            *_headline(data),
             _key_figures(data),
-            topics,
+            *_findings(data),
             _caveats(data),
             sections_of(data),
         )
@@ -74,45 +79,50 @@ def _subject(data: Data) -> str:
     return f"Data: {data['provenance']['source']}. Favorable outcome: {favorable}. Groups: {by}."
 
 
-def _topics(data: Data) -> list[Topic]:
+def _findings(data: Data) -> tuple[list[Told], list[Told], list[Told]]:
     past = data.get("history")
     changes = {change["key"]: change for change in past["changes"]} if past and past["previous"] else {}
-    by_topic: dict[str, list[Data]] = {}
+    by_topic: dict[str, list[Told]] = {}
     for finding in data["findings"]:
-        by_topic.setdefault(finding["topic"], []).append(finding)
-    topics = []
+        by_topic.setdefault(finding["topic"], []).append(_told(finding, changes.get(finding["key"])))
+    worst, further = [], []
     for first, *others in by_topic.values():
-        named = list(dict.fromkeys(other["who"] for other in others if other["who"] != first["who"]))
-        also = f"Also flagged: {phrases.some(named)}." if named else ""
-        measure = "" if first["measure"] == SELECTION else f" ({first['measure']})"
-        text = first["text"]
-        if change := changes.get(first["key"]):
-            text += " It is new in this run." if change["status"] == "new" else f" It dates from {change['since']}."
-        topics.append(Topic(first["severity"], first["who"] + measure, text, also))
-    return topics
+        named = [f"{other.who} ({other.severity})" for other in others]
+        worst.append(first._replace(also=f"Also flagged: {some(named, _MOST_ALSO_NAMED)}.") if others else first)
+        further += others
+    return worst[:_LEADING], worst[_LEADING:], [*worst[_LEADING:], *further]
 
 
-def _headline(data: Data, topics: list[Topic]) -> tuple[str, str]:
-    severities = [topic.severity for topic in topics]
+def _told(finding: Data, change: Data | None) -> Told:
+    paragraphs = [evidence["text"] for evidence in finding["evidence"]]
+    if change:
+        paragraphs[-1] += (
+            " It is new in this run." if change["status"] == "new" else f" It dates from {change['since']}."
+        )
+    measure = "" if finding["measure"] == SELECTION_RATE else f": {finding['measure']}"
+    return Told(finding["severity"], finding["who"] + measure, paragraphs)
+
+
+def _headline(data: Data) -> tuple[str, str]:
+    severities = [finding["severity"] for finding in data["findings"]]
+    kinds, tables = {finding["kind"] for finding in data["findings"]}, data["impact"]
     if serious := severities.count(INVESTIGATE):
         return INVESTIGATE, f"{counted(serious, 'finding calls', 'findings call')} for investigation."
     if (data.get("suppression") or {}).get("hidden_findings"):
-        return "CAUTION", "There are findings that cannot be shown without revealing a small group."
+        return CAUTION, "There are findings that cannot be shown without revealing a small group."
     if MONITOR in severities:
         return MONITOR, "Some differences are too clear to be chance, and are worth monitoring."
-    if any(finding["kind"] != "linf" for finding in data["findings"]):
-        return "CAUTION", "People whose group is not known stand out."
-    tables, msd = data.get("impact") or (), data.get("msd")
-    if tables and all(table["verdict"] == "UNDEFINED" for table in tables):
-        return "CAUTION", "No groups could be compared."
-    if msd and not msd["optimal"] and not msd.get("within_tolerance"):
-        return "CAUTION", "No subgroup stands out so far, but the search stopped early."
-    if any(table["verdict"] == "CAUTION" for table in tables if len(table["by"]) == 1):
-        return (
-            "CAUTION",
-            f"No subgroup stands out from chance, but some ratios are under {phrases.threshold_name(data)}.",
-        )
-    return "OK", "No subgroup stands out."
+    if kinds - {"linf"}:
+        return CAUTION, "People whose group is not known stand out."
+    if tables and all(table["verdict"] == UNDEFINED for table in tables):
+        return CAUTION, "No groups could be compared."
+    if data["unmeasured"]:
+        return CAUTION, "No subgroup stands out so far, but not everything could be measured."
+    if any(table["verdict"] == CAUTION for table in tables if len(table["by"]) == 1):
+        return CAUTION, f"No subgroup stands out from chance, but some ratios are under {phrases.threshold_name(data)}."
+    if kinds:
+        return CAUTION, "No gap in rates stands out, but the ℓ∞ test finds a difference in make-up."
+    return OK, "No subgroup stands out."
 
 
 def _key_figures(data: Data) -> list[KeyFigure]:
@@ -126,35 +136,47 @@ def _key_figures(data: Data) -> list[KeyFigure]:
     if margins and not withheld:
         lowest = min(margins, key=lambda table: table["impact_ratio"])
         ratio = phrases.ratio_writer(data)(lowest["impact_ratio"])
-        who = label(lowest["disadvantaged"]) if lowest.get("disadvantaged") else f"by {lowest['by'][0]}"
-        figures.append(KeyFigure("Lowest ratio on one attribute", ratio, f"{who}, {lowest['verdict']}"))
+        who = " against ".join(map(label, lowest["extremes"])) if lowest["extremes"] else f"by {lowest['by'][0]}"
+        figures.append(KeyFigure("Lowest ratio on one attribute", ratio, who))
     if msd := data.get("msd"):
-        remark = (msd["rule"] if msd["significant"] else "within chance") + ", not proved optimal" * (
-            not msd["optimal"]
-        )
-        figures.append(KeyFigure("Largest subgroup gap (MSD)", phrases.precise(msd["value"]), remark))
+        remarks = [msd["rule"] if msd["significant"] else "within chance"]
+        if msd["significant"] and msd["signed"] > 0 and data["kind"] == "audit":
+            remarks.append("which is favored")
+        if not msd["optimal"]:
+            remarks.append("not proved optimal")
+        figures.append(KeyFigure("Largest subgroup gap (MSD)", discrepancy_text(msd["value"]), ", ".join(remarks)))
     return figures
 
 
 def _caveats(data: Data) -> list[str]:
     gates = [f"Gate {g['gate']} {g['status']}: {g['reason']}" for g in data["gates"] if g["status"] != "passed"]
-    return [*_within_chance(data), *gates, *(data.get("history") or {}).get("summary", ()), *data["notes"]]
+    history = (data.get("history") or {}).get("summary", ())
+    return [*data["unmeasured"], *_within_chance(data), *gates, *history, *data["notes"]]
 
 
 def _within_chance(data: Data) -> Iterator[str]:
     """What is no finding, but should not be taken for proof of fairness either."""
-    msd = data.get("msd")
+    msd, threshold = data.get("msd"), phrases.threshold_name(data)
     if msd and not msd["significant"] and all(finding["kind"] == "linf" for finding in data["findings"]):
         yield (
-            "The largest gap that the search found is of a size that chance alone produces. With this many people, "
-            f"a true discrepancy of up to {msd['interval'][1]:.3f} cannot be ruled out."
+            "The largest gap that the search found is of a size that chance could produce. With this many people, "
+            f"a true discrepancy of up to {discrepancy_text(msd['interval'][1], up=True)} cannot be ruled out."
         )
     rows = [row for table in data["impact"] for row in phrases.named(table["groups"], table["by"])]
-    rows = sorted((row for row in rows if row["verdict"] == "CAUTION"), key=lambda row: -row["n"])
-    unsure = [f"{label(row['levels'])} ({phrases.people(row['n'])})" for row in rows if len(row["levels"]) == 1]
-    crossed = len(rows) - len(unsure)
-    if rows:
-        parts = [phrases.some(unsure)] * bool(unsure) + [f"{counted(crossed, 'group')} in intersections"] * bool(
-            crossed
+    rows = sorted((row for row in rows if row["verdict"] == CAUTION), key=lambda row: -row["n"])
+    past_two, unsure = [], []
+    for row in (row for row in rows if len(row["levels"]) == 1):
+        if (z := row.get("compared_z") or 0) < -TWO_DEVIATIONS:
+            past_two.append(f"{label(row['levels'])} ({people(row['n'])}, z = {z:.2f})")
+        else:
+            unsure.append(f"{label(row['levels'])} ({people(row['n'])})")
+    if past_two:
+        yield (
+            f"Under {threshold} and past two standard deviations, though not significant by the test and the "
+            f"correction used here: {some(past_two)}."
         )
-        yield f"Under {phrases.threshold_name(data)}, but chance could explain it: {', as well as '.join(parts)}."
+    parts = [some(unsure)] if unsure else []
+    if in_intersections := len(rows) - len(past_two) - len(unsure):
+        parts.append(f"{counted(in_intersections, 'group')} in intersections")
+    if parts:
+        yield f"Under {threshold}, but chance could explain it: {', as well as '.join(parts)}."

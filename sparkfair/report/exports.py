@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sparkfair.report.blocks import Block, Facts, Paragraph, Table
-from sparkfair.report.document import Document
-from sparkfair.wording import printable
+from sparkfair.report.document import Document, Told
+from sparkfair.text import printable
 
 _MOST_ROWS = 500
 # Markup anywhere, what would start a list, and what would turn into a link. An underscore within a word is inert.
@@ -21,9 +21,11 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 def markdown_of(document: Document) -> str:
     parts = [f"# {document.title}", _escaped(document.subject), *(f"> {_escaped(n)}" for n in document.notices)]
     parts += ["## Findings", f"**{_escaped(document.headline)}**"]
-    parts.append(_list((f"{t.severity}, {t.who}", f"{t.text} {t.also}".strip()) for t in document.topics))
+    parts.append(_told(document.leading))
     parts += map(_escaped, document.caveats)
     parts.append(_list((figure.name, f"{figure.value} ({figure.remark})") for figure in document.key_figures))
+    if document.further:
+        parts += ["### Further findings", _told(document.further)]
     for section in document.sections:
         parts.append(f"## {section.title}")
         parts += [part for block in section.blocks for part in _markdown(block)]
@@ -57,6 +59,10 @@ def _markdown(block: Block) -> Iterator[str]:
         yield f"### {_escaped(block.title)}"
         yield "\n".join(f"| {' | '.join(line)} |" for line in lines if line)
         yield from map(_escaped, notes)
+
+
+def _told(findings: Iterable[Told]) -> str:
+    return _list((f"{told.severity}, {told.who}", " ".join([*told.paragraphs, told.also]).strip()) for told in findings)
 
 
 def _list(items: Iterable[tuple[str, str]]) -> str:

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from sparkfair.report.charts import Bars, Chart, HeatMap, Intervals, Lines
-from sparkfair.wording import printable
+from sparkfair.text import printable
 
 _INK, _SOFT, _RULE, _GREY = "#1b2330", "#566173", "#e1e5eb", "#a6aebb"
 _BLUE, _ORANGE, _AMBER = "#0072b2", "#c84d00", "#e69f00"

@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from sparkfair.report.blocks import Section
 from sparkfair.report.charts import Chart
-from sparkfair.report.document import LEADING, Document
-from sparkfair.wording import printable
+from sparkfair.report.document import Document
+from sparkfair.text import printable
 
 _MOST_ROWS = 500
 _MOST_OPEN_ROWS = 12
@@ -42,7 +42,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(leading=LEADING, most_rows=_MOST_ROWS, most_open_rows=_MOST_OPEN_ROWS, image=_image)
+    environment.globals.update(most_rows=_MOST_ROWS, most_open_rows=_MOST_OPEN_ROWS, image=_image)
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment
 

@@ -1,48 +1,14 @@
-"""How figures, groups and lists are written."""
+"""Read a report's thresholds and groups from its data."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Sequence
 
+from sparkfair import text
 from sparkfair.impact import Criteria
-from sparkfair.impact.frames import ratio_text
 from sparkfair.report.blocks import Data
-from sparkfair.tails import format_p
-
-
-def count(n: float) -> str:
-    return f"{n:,.0f}"
-
-
-def decimal(value: float) -> str:
-    return f"{value:.3f}".replace("-0.000", "0.000")
-
-
-def precise(value: float) -> str:
-    return f"{value:.6f}"
-
-
-def points(difference: float) -> str:
-    return f"{100 * difference:+.1f} pts".replace("-0.0 ", "+0.0 ")
-
-
-def counted(n: float, one: str, many: str = "") -> str:
-    return f"{count(n)} {one if round(n) == 1 else many or one + 's'}"
-
-
-def people(n: float) -> str:
-    return counted(n, "person", "people")
-
-
-def some(items: Sequence[str]) -> str:
-    return "; ".join(items[:3]) + "; and others" * (len(items) > 3)
-
-
-def p_phrase(log10_p: float) -> str:
-    return "p < 0.001" if log10_p < -3 else f"p = {format_p(log10_p)}"
 
 
 def criteria_of(data: Data) -> Data:
@@ -50,20 +16,15 @@ def criteria_of(data: Data) -> Data:
 
 
 def ratio_writer(data: Data) -> Callable[[float], str]:
-    return functools.partial(ratio_text, threshold=criteria_of(data)["threshold"])
+    return functools.partial(text.ratio_text, threshold=criteria_of(data)["threshold"])
 
 
 def threshold_name(data: Data) -> str:
-    threshold = criteria_of(data)["threshold"]
-    return "four-fifths" if math.isclose(threshold, 0.8) else f"{threshold:g}"
+    return text.threshold_name(criteria_of(data)["threshold"])
 
 
 def interval_title(data: Data) -> str:
     return f"{100 * criteria_of(data)['confidence']:g}% interval"
-
-
-def crossed(by: Sequence[str]) -> str:
-    return " × ".join(by)
 
 
 def levels_of(row: Data, by: Sequence[str]) -> dict[str, str]:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from sparkfair import locations, storage
 from sparkfair.checks import check_known
 from sparkfair.errors import DataError
-from sparkfair.gates import raise_for
+from sparkfair.judging.gates import raise_for
 from sparkfair.report.blocks import Data
 from sparkfair.report.charts import Chart
 from sparkfair.report.document import Document
+from sparkfair.report.stored import upgraded
 from sparkfair.result import Result
 
 if TYPE_CHECKING:
@@ -130,4 +131,4 @@ class Report(Result):
 
     @cached_property
     def _document(self) -> Document:
-        return Document.of(self._data)
+        return Document.of(upgraded(self._data))

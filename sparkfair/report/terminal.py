@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,11 +15,11 @@ from rich.text import Text
 
 from sparkfair.report.blocks import Block, Facts, Paragraph, Table
 from sparkfair.report.charts import Chart
-from sparkfair.report.document import LEADING, Document
-from sparkfair.report.phrases import counted
-from sparkfair.wording import printable
+from sparkfair.report.document import Document
+from sparkfair.text import printable
 
-_WIDTH, _NARROW = 120, 105
+_WIDTH = 120
+_NAME_WIDTH, _TITLE_WIDTH = 26, 8  # longer ones fold
 _MOST_ROWS = 20
 _COLOURS = {"INVESTIGATE": "bold red", "CAUTION": "yellow", "MONITOR": "blue", "OK": "green", "NOTE": "dim"}
 
@@ -56,17 +57,18 @@ def _opening(document: Document) -> Iterator[RenderableType]:
     yield from (_text(notice, "yellow") for notice in document.notices)
     yield ""
     yield _text(document.headline, f"bold {_COLOURS[document.tone]}")
-    for topic in document.topics[:LEADING]:
+    for told in document.leading:
         yield ""
-        yield Text.assemble(_text(topic.severity, _COLOURS[topic.severity]), "  ", _text(topic.who, "bold"))
-        yield Padding.indent(_text(topic.text), 2)
-        if topic.also:
-            yield Padding.indent(_text(topic.also, "dim"), 2)
-    if rest := document.topics[LEADING:]:
+        yield Text.assemble(_text(told.severity, _COLOURS[told.severity]), "  ", _text(told.who, "bold"))
+        yield from (Padding.indent(_text(paragraph), 2) for paragraph in told.paragraphs)
+        if told.also:
+            yield Padding.indent(_text(told.also, "dim"), 2)
+    if document.unnamed:
         yield ""
-        yield _text(f"And {counted(len(rest), 'more finding')}, given in full in the HTML and the JSON:")
+        yield _text("These are given in full in the HTML and the JSON:")
+        rows = document.unnamed[:_MOST_ROWS]
         yield _grid(
-            [(_text(topic.severity, _COLOURS[topic.severity]), _text(topic.who)) for topic in rest[:_MOST_ROWS]]
+            [(_text(told.severity, _COLOURS[told.severity]), _text(f"{told.who}. {told.also}")) for told in rows]
         )
     for caveat in document.caveats:
         yield ""
@@ -81,7 +83,7 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
     elif isinstance(block, Facts):
         yield _grid([(_text(name, "dim"), _text(value)) for name, value in block.items])
     elif isinstance(block, Table):
-        columns, cells, notes = block.shown(_MOST_ROWS, minor=width >= _NARROW)
+        columns, cells, notes = _fitted(block, width).shown(_MOST_ROWS)
         table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for i, column in enumerate(columns):
             # Names fold and figures stay whole: either would mislead with its end cut off.
@@ -96,6 +98,20 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
         yield _text(block.title, "bold")
         yield table
         yield from (_text(note, "dim") for note in notes)
+
+
+def _fitted(table: Table, width: int) -> Table:
+    """Leave out minor columns, from the left, until the table fits."""
+    columns, cells, _ = table.shown(_MOST_ROWS)
+    widths = {}
+    for i, column in enumerate(columns):
+        widest = max(len(row[i]) for row in cells)
+        needed = min(widest, _NAME_WIDTH) if column.kind == "text" else widest
+        widths[column] = max(needed, min(len(column.title), _TITLE_WIDTH)) + 2
+    for column in columns:
+        if column.minor and sum(widths.values()) - 2 > width:
+            del widths[column]
+    return dataclasses.replace(table, columns=list(widths))
 
 
 def _grid(rows: Sequence[tuple[Text, Text]]) -> RenderableType:

@@ -133,7 +133,7 @@ class Question:
 
 def _given_label(counts: AnyCounts, among: str) -> AnyCounts:
     qualified = pick("value of `among`", among, LABELS)
-    if obstacle := (counts if isinstance(counts, Counts) else counts.blocks[0]).label_obstacle():
+    if obstacle := counts.label_obstacle():
         raise DataError(f"Errors cannot be searched, since {obstacle}. Leave out `among`, or label the others too.")
     return counts.given_label(qualified)
 

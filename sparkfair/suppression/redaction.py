@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from sparkfair.judging import Finding, Judgement, Quoted, ranked
+from sparkfair.judging.sentences import ADJUSTED_P
 from sparkfair.suppression.permits import SEARCHES, Permits
+from sparkfair.text import label
 
 Data = Mapping[str, Any]
 
 HIDDEN = "withheld to protect a small group"
+_UNMEASURED = "Something could not be measured for a group that is hidden."
 
-_WHOLE_SECTIONS = ("format_version", "kind", "spec", "options", "criteria", "provenance", "rows", "notes", "gates")
+_WHOLE_SECTIONS = (
+    "format_version",
+    "kind",
+    "spec",
+    "options",
+    "criteria",
+    "provenance",
+    "rows",
+    "notes",
+    "gates",
+    "method",
+)
 _SAMPLE = ("rows", "drawn", "population", "strata", "summary")
 _TABLE = ("by", "measure", "verdict", "reason", "from_sample")
 _OWN_FIGURES = ("n", "selected", "rate", "rate_low", "rate_high", "population", "effective_n")
@@ -20,29 +35,34 @@ _JUDGEMENTS = ("verdict", "role", "significant", "fails_four_fifths", "reason")
 _AGAINST_REFERENCE = (
     *(
         name + end
-        for name in ("impact_ratio", "parity_difference", "odds_ratio", "risk_ratio")
+        for name in ("impact_ratio", "parity_difference", "odds_ratio", "risk_ratio", "adverse_ratio")
         for end in ("", "_low", "_high")
     ),
     *("parity_flag", "odds_flag", "risk_flag", "one_person_reverses", "shortfall"),
-    *("z", "z_p", "fisher_p", "log10_fisher_p", "test", "p_value", "log10_p"),
+    *("z", "z_p", "fisher_p", "log10_fisher_p"),
 )
+_BEHIND_VERDICT = ("compared_with", "compared_ratio", "compared_z", "test", "p_value", "log10_p")
 _AGAINST_ALL = ("p_adjusted", "log10_p_adjusted")  # a step-down correction can copy a hidden group's p-value
 _RULE = (
     *("kind", "rule", "sql", "attributes", "value", "signed", "favorable_share", "unfavorable_share", "reason"),
     *("n", "selected", "rate", "rest_n", "rest_selected", "rest_rate", "impact_ratio"),
     *("optimal", "upper_bound", "interval", "p_value", "log10_p", "significant", "alpha", "min_size"),
     *("tolerance", "within_tolerance", "sampled", "two_sample", "from_sample", "missing"),
+    *("known", "binned", "among", "log10_rules"),
 )
-_HISTOGRAM = ("subgroup", "sql", "over", "missing", "passed", "beyond_margin")
-_HISTOGRAM_FIGURES = ("n", "reference_n", "distance", "margin", "worst_cell", "reason")
+_HISTOGRAM = ("subgroup", "sql", "over", "missing", "passed", "beyond_margin", "beyond_chance", "undecided")
+_HISTOGRAM_FIGURES = (
+    *("n", "reference_n", "distance", "margin", "worst_cell", "reason"),
+    *("excess", "excess_margin", "excess_cell", "excess_reason"),
+)
 
 
-def suppressed(data: Data, report: Any, below: int) -> dict[str, Any]:
+def suppressed(data: Data, judged: Judgement, below: int) -> dict[str, Any]:
     """`data` without any figure from which a count of 1 to `below` − 1 people follows. Verdicts stay true.
 
-    `report` holds the counts and the results that `data` was made from.
+    `judged` is what `data` was made from.
     """
-    permits = Permits.of(report, [tuple(table["by"]) for table in data.get("impact") or ()], below)
+    permits = Permits.of(judged, below)
     shown = {name: data[name] for name in _WHOLE_SECTIONS if name in data}
     shown["impact"] = _tables(data.get("impact") or [], permits)
     shown["attributes"] = [_attribute(attribute, shown["impact"]) for attribute in data.get("attributes") or ()]
@@ -52,8 +72,18 @@ def suppressed(data: Data, report: Any, below: int) -> dict[str, Any]:
     if data.get("sample"):
         shown["sample"] = _only(data["sample"], _SAMPLE)
 
+    nothing_hidden = not any(table["suppressed"] for table in shown["impact"])
+
+    def allowed(quoted: Quoted) -> bool:
+        return nothing_hidden if quoted == ADJUSTED_P else permits.allows(quoted)
+
+    findings = ranked(filter(None, (finding.restricted(allowed) for finding in judged.findings)))
+    shown["findings"] = [finding.to_dict() for finding in findings]
+    unmeasured = (text if all(map(allowed, quotes)) else _UNMEASURED for text, quotes in judged.unmeasured)
+    shown["unmeasured"] = list(dict.fromkeys(unmeasured))
+
     withheld = [name for name in data if data[name] and not shown.get(name) and name not in ("findings", "analysis")]
-    hidden_findings = _flagged(shown) < _flagged(data)
+    hidden_findings = _pieces_of_evidence(findings) < _pieces_of_evidence(judged.findings)
     note = (
         f"Groups of fewer than {below:,} people are hidden, and so are others from which subtraction would give them."
     )
@@ -91,13 +121,22 @@ def _table(table: Data, rows: list[Data], extra: tuple[str, ...]) -> dict[str, A
         if table[role] and _levels(table[role], by) in names
     ]
     compared = "reference" in named
-    has_ratio = compared and any(row["impact_ratio"] == table["impact_ratio"] for row in rows)
-    columns = (*_OWN_FIGURES, *_JUDGEMENTS, *(_AGAINST_REFERENCE + extra) * compared)
-    lowest_shown = has_ratio and (whole or "disadvantaged" in named)
+    lowest_shown = bool(table["extremes"]) and all(_levels(group, by) in names for group in table["extremes"])
+    labels = {label(dict(zip(by, levels, strict=True))) for levels in names}
+
+    def columns(row: Data) -> list[str]:
+        allowed = [*itertools.islice(row, len(by)), *_OWN_FIGURES, *_JUDGEMENTS]
+        if compared:
+            allowed += _AGAINST_REFERENCE
+        if row["compared_with"] in labels or (compared and row["compared_with"] is None):
+            allowed += _BEHIND_VERDICT + extra
+        return allowed
+
     result = _only(
-        table, (*_TABLE, *named, *("impact_ratio", "interval") * lowest_shown, *("chi_square", "notes") * whole)
+        table,
+        (*_TABLE, *named, *("impact_ratio", "interval", "extremes") * lowest_shown, *("chi_square", "notes") * whole),
     )
-    result["groups"] = [_only(row, (*itertools.islice(row, len(by)), *columns)) for row in rows]
+    result["groups"] = [_only(row, columns(row)) for row in rows]
     if result["impact_ratio"] is None and table["impact_ratio"] is not None:
         result["reason"] = f"it is {HIDDEN}"
     return result | {"suppressed": not whole}
@@ -110,7 +149,7 @@ def _attribute(attribute: Data, tables: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _rule(found: Data | None, permits: Permits) -> dict[str, Any] | None:
-    return _only(found, _RULE) if found and found["sql"] in permits.rules else None
+    return _only(found, _RULE) if found and (found["sql"], tuple(found["known"])) in permits.rules else None
 
 
 def _subgroups(searches: Data, permits: Permits) -> dict[str, Any]:
@@ -121,6 +160,8 @@ def _subgroups(searches: Data, permits: Permits) -> dict[str, Any]:
         **dict.fromkeys(searches),
         **{name: _rule(searches.get(name), permits) for name in SEARCHES},
         "others": shown(searches["others"]),
+        "unfinished": searches["unfinished"],
+        "skipped": searches["skipped"],
         "findings": shown([found for found in searches["findings"] if found["kind"] in (*SEARCHES, "others")]),
     }
 
@@ -134,18 +175,14 @@ def _linf(test: Data, permits: Permits) -> dict[str, Any]:
             comparisons.append(_only(comparison, _HISTOGRAM) | {"reason": f"The figures are {HIDDEN}."})
     worst_shown = any(c["subgroup"] == test["subgroup"] and c["distance"] is not None for c in comparisons)
     figures = ("subgroup", "distance", "margin", "worst_cell") * worst_shown
-    result = _only(test, ("delta", "against", "confidence", "from_sample", "passed", *figures)) | {
+    result = _only(test, ("delta", "against", "confidence", "from_sample", "passed", "undecided", *figures)) | {
         "comparisons": comparisons
     }
     return result | {"reason": None if worst_shown else test["reason"] or f"The largest distance is {HIDDEN}."}
 
 
-def _flagged(data: Data) -> int:
-    """How many results chance does not explain."""
-    rows = [row for table in data.get("impact") or () for row in table["groups"] if row["significant"]]
-    cells = [c for c in (data.get("linf") or {}).get("comparisons", ()) if c["beyond_margin"] and c["worst_cell"]]
-    others = [f for f in (data.get("analysis") or {}).get("findings", ()) if f["kind"] != "impact"]
-    return len(rows) + len(cells) + len(others) + len((data.get("subgroups") or {}).get("findings", ()))
+def _pieces_of_evidence(findings: Iterable[Finding]) -> int:
+    return sum(len(finding.evidence) for finding in findings)
 
 
 def _with_verdict(name: str, section: Any) -> str:

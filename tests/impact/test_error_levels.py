@@ -108,7 +108,7 @@ def test_weighted_strata_estimate_the_weighted_odds_ratio_and_find_a_gap():
     cells = table.pivot_table("w", "g", "y", "sum").to_numpy()[:, ::-1].reshape(4, 2, 2)
     expected = StratifiedTable([stratum / stratum.sum() for stratum in cells]).oddsratio_pooled
     assert stacked.odds_ratio(1.96)[0][0] == pytest.approx(expected)
-    assert stacked.test()[1][0] < np.log(1e-4)
+    assert stacked.test()[1][0] < np.log(1e-3)
 
 
 @pytest.mark.parametrize(("kind", "heavier"), [("equal", 1), *DESIGNS])

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -32,7 +33,8 @@ def test_adult(adult):
         {"sex": "Male"},
         {"sex": "Female"},
     )
-    assert impact.groups["p_value"][0] > 0 and "3.1e-332" in str(impact)
+    assert impact.groups["p_value"][0] > 0 and impact.groups["log10_p"][0] == pytest.approx(-331.5, abs=0.1)
+    assert "<0.001" in str(impact) and "e-" not in str(impact)
     expected = stats.chi2_contingency(pd.crosstab(adult["race"], adult["income"]), correction=False)
     found = sf.disparate_impact(counts, "race").chi_square
     assert (found.statistic, found.p_value, found.df) == pytest.approx(expected[:3], rel=1e-9, abs=0)
@@ -115,10 +117,19 @@ def test_intervals_hold_at_zero_and_full_counts_and_at_a_hundred_billion(tallied
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("holm", "holm"), ("bonferroni", "bonferroni"), ("bh", "fdr_bh")])
-def test_corrections_agree_with_statsmodels(tallied, ours, theirs):
-    counts = tallied({f"g{i}": (x, 400) for i, x in enumerate([200, 190, 170, 170, 160, 168, 140, 215])})
-    groups = sf.disparate_impact(counts, reference="g0", correction=ours).groups[1:]
-    assert list(groups["p_adjusted"]) == pytest.approx(multipletests(groups["p_value"], method=theirs)[1])
+def test_corrections_cover_every_pair_as_statsmodels_does(tallied, ours, theirs):
+    for selected in ([200, 170, 140], [200, 190, 170, 171, 160, 168, 140, 215]):
+        groups = sf.disparate_impact(
+            tallied({f"g{i}": (x, 400) for i, x in enumerate(selected)}), correction=ours
+        ).groups
+        pairs = np.array([proportions_ztest(pair, [400, 400])[1] for pair in itertools.combinations(selected, 2)])
+        tested = groups.dropna(subset="p_value")
+        expected = multipletests(pairs, method=theirs)[1][[np.abs(pairs - p).argmin() for p in tested["p_value"]]]
+        # Pairs that can decide no verdict are not tested, and count as p = 1.
+        assert (tested["p_adjusted"] >= expected - 1e-12).all()
+        assert (tested["p_adjusted"] <= tested["p_value"] * len(pairs) + 1e-12).all()
+        if len(selected) == 3 or ours == "bonferroni":
+            assert list(tested["p_adjusted"]) == pytest.approx(expected)
 
 
 def test_picking_the_highest_rate_as_reference_does_not_raise_false_alarms():
@@ -127,16 +138,19 @@ def test_picking_the_highest_rate_as_reference_does_not_raise_false_alarms():
     for x in random.binomial(n, 0.3, (300, 20)):
         for correction in alarms:
             impact = compare_rates(Rates(names, n < 0, n, x, x / n, n * 1.0, n), correction=correction)
-            alarms[correction] += impact.comparisons.significant.any()
+            alarms[correction] += impact.comparisons.standings.flagged.any()
         misses += not impact.interval[0] <= 1 <= impact.interval[1]
     assert alarms["holm"] <= 15 < 200 < alarms["none"] and misses <= 15
 
 
 def test_a_lucky_reference_of_thirty_cannot_hide_a_gap_between_large_groups(tallied):
     impact = sf.disparate_impact(tallied({"M": (60_000, 100_000), "F": (45_000, 99_000), "X": (19, 30)}))
-    assert (impact.reference, impact.verdict) == ({"g": "X"}, "INVESTIGATE")
-    assert rows_of(impact).loc["F", "test"] == "z-test against the largest group"
-    assert "against 60.0% for g = M" in impact.findings[0].sentence
+    assert (impact.reference, impact.verdict, rows_of(impact).loc["X", "role"]) == ({"g": "M"}, "INVESTIGATE", "small")
+    impact = sf.disparate_impact(tallied({"M": (600, 1000), "F": (400, 900), "X": (27, 44)}))
+    row = rows_of(impact).loc["F"]
+    assert (impact.reference, row.verdict, row.compared_with) == ({"g": "X"}, "INVESTIGATE", "g = M")
+    assert row.compared_ratio == pytest.approx(400 / 900 / 0.6)
+    assert (row.compared_z, row.p_value) == pytest.approx(proportions_ztest([400, 600], [900, 1000]))
 
 
 def test_a_group_of_one_is_shown_but_neither_is_the_reference_nor_sets_the_verdict(tallied):
@@ -145,7 +159,7 @@ def test_a_group_of_one_is_shown_but_neither_is_the_reference_nor_sets_the_verdi
     assert (impact.reference, impact.verdict, impact.impact_ratio) == ({"g": "a"}, "OK", 0.99)
     row = rows_of(impact).loc["out"]
     assert (row.role, row.verdict, row.impact_ratio, row.one_person_reverses) == ("small", "CAUTION", 0, True)
-    assert "g = out (n = 1)" in impact.notes[0]
+    assert "g = out (1 person)" in impact.notes[0]
     assert sf.disparate_impact(tallied(large | {"shut out": (0, 25)})).verdict == "INVESTIGATE"
     assert sf.disparate_impact(tallied({"a": (500, 1000), "out": (0, 1)})).verdict == "CAUTION"
 
@@ -174,7 +188,7 @@ def test_an_undefined_ratio_has_a_reason_and_is_no_pass(groups, outcomes, reason
     )
     impact = sf.disparate_impact(counts)
     assert (impact.impact_ratio, impact.verdict, impact.reason) == (None, "UNDEFINED", reason)
-    assert rows_of(impact)["impact_ratio"].isna().all() and not impact.findings
+    assert rows_of(impact)["impact_ratio"].isna().all() and not sf.impact_analysis(counts).findings
 
 
 def test_an_outcome_with_four_values():
@@ -199,7 +213,7 @@ def test_three_groups_and_the_users_reference(tallied):
 
 def test_a_reference_that_selects_nobody(tallied):
     impact = sf.disparate_impact(tallied({"a": (0, 50), "b": (20, 50)}), reference="a")
-    assert (impact.verdict, impact.reason) == ("UNDEFINED", "the reference's rate is 0")
+    assert (impact.verdict, impact.reason) == ("INVESTIGATE", "the reference's rate is 0")
     assert rows_of(impact).loc["b", "significant"]
 
 
@@ -216,8 +230,8 @@ def test_attributes_named_like_figures(tallied):
 
 
 def test_control_characters_stay_inert(tallied):
-    impact = sf.disparate_impact(tallied({"a\x1b[2J": (5, 100), "b": (50, 100)}, ("g\x07",)))
-    assert not {"\x1b", "\x07"} & set(str(impact) + impact.findings[0].sentence)
+    analysis = sf.impact_analysis(tallied({"a\x1b[2J": (5, 100), "b": (50, 100)}, ("g\x07",)))
+    assert analysis.findings and not {"\x1b", "\x07"} & set(str(analysis))
 
 
 def test_weights_have_the_variance_of_weighted_least_squares(applicants):

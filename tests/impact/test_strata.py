@@ -30,8 +30,10 @@ def test_berkeley(shared):
     assert (men.crude_odds_ratio, men.odds_ratio, men.statistic) == pytest.approx(
         (1.841080, 0.904697, 1.426946), abs=1e-6
     )
-    assert men.pooling == "reverses" and any("Simpson" in finding.sentence for finding in result.findings)
-    assert sf.stratified_impact(counts).findings[0].group == {"Dept": "A", "Gender": "Male"}
+    assert men.pooling == "reverses"
+    pooled, in_one = sf.impact_analysis(counts).findings
+    assert pooled.who == "Gender = Female" and "Differences in Dept account for this gap" in pooled.text
+    assert "Simpson" in pooled.text and in_one.group == {"Dept": "A", "Gender": "Male"}
 
 
 @pytest.mark.parametrize("largest", [60, 5_000, 10**11])
@@ -76,7 +78,6 @@ def test_what_pooling_does(stratified, easy, hard, pooling, verdict):
     }
     result = stratified(groups, reference="a")
     assert (result.groups["pooling"][1], result.verdict) == (pooling, verdict)
-    assert ("pooling" in {finding.kind for finding in result.findings}) == bool(pooling)
 
 
 def test_strata_that_cannot_be_compared(stratified):
@@ -115,7 +116,8 @@ def test_a_funnel_finds_stages_that_cancel(after_rejection):
     result = sf.funnel(counts)
     found = [(s.name, s.entered, s.passed, s.impact.impact_ratio, s.impact.disadvantaged["g"]) for s in result.stages]
     assert found == [("screen", 2000, 1200, 0.5, "b"), ("offer", 1200, 400, 0.5, "a")]
-    assert (result.overall.impact_ratio, result.verdict, len(result.findings)) == (1, "INVESTIGATE", 2)
+    assert (result.overall.impact_ratio, result.verdict) == (1, "INVESTIGATE")
+    assert [stage.impact.verdict for stage in result.stages] == ["INVESTIGATE"] * 2
 
 
 def test_a_funnel_accounts_for_skipped_stages_open_cases_and_second_chances():

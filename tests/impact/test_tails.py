@@ -53,8 +53,3 @@ def test_chi_square_and_t_tails_go_on_past_the_smallest_double():
     t, df = np.array([2.0, 38.0, 100.0]), np.array([9.0, 20_000.0, 1e13])
     expected = [*np.log(2 * stats.t.sf(t[:2], df[:2])), math.log(2) + stats.norm.logsf(100)]
     assert tails.student_log_p(t, df) == pytest.approx(expected, abs=2e-3)
-
-
-def test_p_values_never_print_as_zero():
-    written = [tails.format_p(x) for x in (0.0, -1.5, -5.00001, -421.3, -3e10, None)]
-    assert written == ["1", "0.0316", "1.0e-5", "5.0e-422", "<1e-1000000000", "n/a"]

@@ -29,7 +29,7 @@ def load(tmp_path):
 def test_the_example_runs_from_any_folder(tmp_path, monkeypatch):
     shutil.copytree(CONF, tmp_path / "conf")
     command = ["audit", "--config", str(tmp_path / "conf" / "example.yaml")]
-    assert main(command) == 0
+    assert main(command) == 3
     assert json.loads((tmp_path / "out" / "example.json").read_text())["rows"]["total"] == 100_000
     monkeypatch.setattr(sys, "argv", ["task", *command, "--fail-on", "verdict"])
     with pytest.raises(SystemExit, match="3"):

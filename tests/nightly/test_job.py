@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -106,6 +107,25 @@ def test_a_version_1_run_record_still_opens(lake):
     report = sf.audit(lake.rows(3000, 0.3), **lake.options)
     tracked = {f["who"]: f for f in changes.track(report, record["findings"], "2024-01-02", 0.05)}
     assert (tracked["sex = F"]["status"], tracked["sex = F"]["since"]) == ("ongoing", "2024-01-01")
+
+
+def steady_days(days):
+    """The rows behind fixtures/state-v1: qualified women are refused more often, and race C is favored."""
+    table = pd.MultiIndex.from_product([days, [*"FM"], [*"ABC"], (0, 1), (0, 1)]).to_frame(index=False)
+    table.columns = ["day", "sex", "race", "able", "ok"]
+    rate = 0.2 + 0.5 * table.able - 0.3 * table.able * (table.sex == "F") + 0.2 * (table.race == "C")
+    return table.assign(n=(1000 * rate.where(table.ok == 1, 1 - rate)).round())
+
+
+def test_a_version_1_history_carries_on(tmp_path):
+    shutil.copytree(FIXTURES / "state-v1", tmp_path / "state")
+    options = {"protected": ["sex", "race"], "outcome": "ok", "favorable": 1, "label": "able", "frequency": "n"}
+    rows = steady_days(["2024-01-01", "2024-01-02", "2024-01-03"])
+    past = sf.audit_nightly(rows, state=tmp_path / "state", day="day", window=1, **options).to_dict()["history"]
+    assert (past["previous"], past["days"]["new"]) == ("2024-01-02", ["2024-01-03"])
+    assert [len(trend["points"]) for trend in past["trends"]] == [3] * 6
+    assert {(change["status"], change["since"]) for change in past["changes"]} == {("ongoing", "2024-01-01")}
+    assert {change["who"] for change in past["changes"] if change["listed"]} >= {"sex = F", "race = A", "race = B"}
 
 
 def test_a_rerun_replaces_its_rows_in_the_tables(lake, tmp_path):

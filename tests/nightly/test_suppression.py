@@ -94,7 +94,9 @@ def test_what_is_shown_is_unchanged():
 def test_a_hidden_reference_lends_no_figure():
     cells = [("A", 1, 9), ("A", 0, 1), ("B", 1, 20), ("B", 0, 20), ("C", 1, 50), ("C", 0, 50)]
     rows = pd.DataFrame(cells, columns=["race", "ok", "n"])
-    report = sf.audit(rows, protected="race", outcome="ok", favorable=1, frequency="n", suppress_below=11)
+    report = sf.audit(
+        rows, protected="race", outcome="ok", favorable=1, frequency="n", reference="A", suppress_below=11
+    )
     [table] = report.to_dict()["impact"]
     [row] = table["groups"]
     assert table["reference"] is None
@@ -115,4 +117,4 @@ def test_an_unknown_section_or_field_is_withheld():
     data = report.to_dict() | {"added_later": {"n": 123456789}}
     for part in (data["msd"], data["linf"], data["impact"][0], data["impact"][0]["groups"][0], data["attributes"][0]):
         part["added_later"] = 123456789
-    assert "123456789" not in json.dumps(suppressed(data, report, 5))
+    assert "123456789" not in json.dumps(suppressed(data, report.judgement, 5))

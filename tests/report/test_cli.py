@@ -38,7 +38,7 @@ def process(*command, **environment):
 
 def test_adult(run, shared):
     code, out, err = run("audit", shared / "adult.csv", *ADULT)
-    assert code == 0 and "Selection rate by sex: impact ratio 0.358" in out and "0.518349" in out
+    assert code == 0 and "Selection rate by sex: impact ratio 0.358" in out and "0.518, proved" in out
     assert "Counting" in err and "Counting" not in out
 
 

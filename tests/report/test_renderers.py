@@ -106,7 +106,7 @@ def test_every_section_is_shown_and_draws_no_legal_conclusion(everything, loans)
         *("Root causes", "Representation", "Local Law 144", "Alternatives", "Gates", "Method", "Rows", "Provenance"),
     ]
     assert len(report.figures()) == page.count("<img") == 9
-    assert {"share", "false_negatives", "errors"} <= {finding["kind"] for finding in report.findings}
+    assert {"share", "false_negatives", "auc"} <= {each["kind"] for f in report.findings for each in f["evidence"]}
     assert not re.search(r"complian|illegal|\bnan\b|\bNone\b", str(report) + report.to_markdown())
 
 

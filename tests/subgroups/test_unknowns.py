@@ -93,7 +93,7 @@ def test_a_mostly_empty_column_loses_nothing(columns, related, unknown_race):
 
 
 def test_false_negatives_are_searched_without_unknown_values():
-    table = with_unknown_race(people(20_000, 6), 5000, 0.02)
+    table = with_unknown_race(people(40_000, 6, 0.05), 5000, 0.02)
     table["label"] = 1 * (np.arange(len(table)) % 4 > 0)
     found = sf.search_subgroups(count(table, label="label"))
     errors = dict(found.findings)["false_negatives"]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sparkfair.impact.frames import percent
 from sparkfair.report import phrases
 from sparkfair.report.blocks import Block, Column, Data, Facts, Paragraph, Table, explanation
 from sparkfair.report.charts import Line, Lines
-from sparkfair.report.phrases import decimal
+from sparkfair.text import crossed, decimal, discrepancy_text, percent
 
 _RATIO_TREND = "impact ratio by "
 _MOST_LINES = 6
@@ -52,7 +51,7 @@ def alternatives(data: Data) -> Iterator[Block]:
     points = [(name, p["impact_ratio"], p["utility"]) for name, p in marked if p["impact_ratio"] is not None]
     caption = f"The best {search['utility']} that each score reaches at each impact ratio."
     caption += f" These are the first {_MOST_LINES} scores." * (len(lines) > _MOST_LINES)
-    axis, threshold = f"impact ratio by {phrases.crossed(search['by'])}", phrases.criteria_of(data)["threshold"]
+    axis, threshold = f"impact ratio by {crossed(search['by'])}", phrases.criteria_of(data)["threshold"]
     yield Lines("frontier", caption, lines, axis, search["utility"], x_threshold=threshold, points=points)
     columns = [
         Column("Score", "score"),
@@ -80,7 +79,7 @@ def before_and_after(data: Data) -> Iterator[Block]:
         Column("Rate", "selection_rate", percent),
         *(Column(f"Ratio by {name}", f"by {name}", ratio) for name in practices[0]["impact_ratios"]),
         Column("Intersection", "intersection_ratio", ratio),
-        Column("MSD", "msd", phrases.precise),
+        Column("MSD", "msd", discrepancy_text),
     ]
     rows = [row | {f"by {name}": value for name, value in row["impact_ratios"].items()} for row in practices]
     yield Table("Each practice", columns, rows)

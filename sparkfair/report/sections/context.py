@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from sparkfair.impact.frames import percent
 from sparkfair.report import phrases
-from sparkfair.report.blocks import Block, Column, Data, Paragraph, Table, explanation
-from sparkfair.report.phrases import count, crossed, decimal
-from sparkfair.report.sections.impact import rate_columns, rate_rows, rate_table, ratio_chart, ratio_columns
-from sparkfair.tails import format_p
+from sparkfair.report.blocks import Block, Column, Data, Paragraph, Table, explanation, interval
+from sparkfair.report.sections.impact import (
+    lowest_pair,
+    rate_columns,
+    rate_rows,
+    rate_table,
+    ratio_chart,
+    ratio_columns,
+    verdict_columns,
+)
+from sparkfair.text import count, crossed, decimal, p_text, people, percent
 
 _POOLING = {
-    "reverses": "pooling reverses the gap",
+    "reverses": "the gap turns the other way within strata",
     "hides": "pooling hides the gap",
-    "creates": "pooling creates the gap",
+    "creates": "most of the gap lies between strata",
 }
 
 
@@ -23,33 +29,46 @@ def strata(data: Data) -> Iterator[Block | None]:
         return
     yield explanation(
         f"People are compared only with others of the same {crossed(analyses[0]['strata'])}, and those comparisons "
-        "are combined by the Mantel-Haenszel method. A small Breslow-Day p says that the gap differs between strata."
+        "are combined by the Mantel-Haenszel method. People whose stratum has nobody of the reference group cannot be "
+        "compared. The gap left is the share of a significant pooled gap that remains within strata."
     )
     panels = [(crossed(part["by"]), phrases.named(part["groups"], part["by"])) for part in analyses]
     yield ratio_chart(data, "strata", "Impact ratios within strata", panels)
     for part in analyses:
         by, within = part["by"], part["strata"]
-        ratio, ends, *verdict = ratio_columns(data, "Within strata")
-        columns = [
+        group, rows = (
             Column(", ".join(by), "group"),
+            [_with_pooling(row, part) for row in rate_rows(part["groups"], by)],
+        )
+        columns = [
+            group,
+            Column("People compared", "compared_n", count),
             Column("Pooled", "crude_impact_ratio", phrases.ratio_writer(data)),
-            ratio,
-            ends,
-            Column("Odds ratio", "odds_ratio", decimal),
-            Column("Breslow-Day p", "log10_breslow_day_p", format_p),
-            *verdict,
+            *ratio_columns(data, "Within strata"),
+            Column("Gap left", "remaining_share", lambda share: f"{share:.0%}" if share >= 0.005 else "none"),
+            *verdict_columns(),
         ]
-        rows = [
-            row | {"remark": _POOLING.get(row.get("pooling", "")) or row["remark"] or row.get("reason")}
-            for row in rate_rows(part["groups"], by)
-        ]
-        for row in rows:
-            row["remark"] = "reference" if row["levels"] == part["reference"] else row["remark"]
         notes = [f"There is no combined ratio, as {part['reason']}."] if part.get("reason") else []
         yield Table(f"Impact ratio by {crossed(by)}, within {crossed(within)}", columns, rows, notes)
+        columns = [
+            group,
+            Column("Pooled", "crude_odds_ratio", decimal),
+            Column("Within strata", "odds_ratio", decimal),
+            interval(phrases.interval_title(data), "odds_ratio", decimal),
+            Column("Breslow-Day p", "log10_breslow_day_p", p_text),
+        ]
+        notes = ["A small Breslow-Day p says that the gap differs between strata."]
+        yield Table(f"Odds ratio by {crossed(by)}, within {crossed(within)}", columns, rows, notes, detail=True)
         keys = [*within, *by]
         title = f"Selection rate by {crossed(by)} in each {crossed(within)}"
         yield Table(title, rate_columns(data, keys), rate_rows(part["tables"], keys), detail=True)
+
+
+def _with_pooling(row: Data, part: Data) -> Data:
+    if row["levels"] == part["reference"]:
+        return row | {"remark": row["remark"] or "reference"}
+    pooling = _POOLING.get(row.get("pooling", ""), row.get("pooling"))
+    return row | {"remark": "; ".join(filter(None, [pooling, row["remark"], row.get("reason")])) or None}
 
 
 def stages(data: Data) -> Iterator[Block]:
@@ -59,11 +78,11 @@ def stages(data: Data) -> Iterator[Block]:
             Column("Stage", "stage"),
             Column("Entered", "entered", count),
             Column("Passed", "passed", count),
-            Column("Lowest group", "lowest"),
+            Column("Lowest ratio", "lowest"),
             Column("Impact ratio", "impact_ratio", phrases.ratio_writer(data)),
             Column("Verdict", "verdict"),
         ]
-        rows = [step | {"lowest": ", ".join((step["disadvantaged"] or {}).values())} for step in steps]
+        rows = [step | {"lowest": lowest_pair(step)} for step in steps]
         yield Table(f"Each stage by {crossed(funnel['by'])}", columns, rows)
         yield from (rate_table(data, step, f"Passing {step['stage']}", detail=True) for step in funnel["stages"])
 
@@ -84,7 +103,7 @@ def law_144(data: Data) -> Iterator[Block]:
             Column("Impact ratio", "impact_ratio", phrases.ratio_writer(data)),
             Column("Note", "reason"),
         ]
-        unknown = [f"Not in this table, as their category is unknown: {phrases.people(table['unknown'])}."]
+        unknown = [f"Not in this table, as their category is unknown: {people(table['unknown'])}."]
         yield Table(
             table["title"], columns, phrases.named(table["groups"], table["by"]), unknown * bool(table["unknown"])
         )

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from sparkfair.impact.frames import label
-from sparkfair.report import phrases
 from sparkfair.report.blocks import Block, Column, Data, Paragraph, Table, explanation
 from sparkfair.report.charts import Bars
+from sparkfair.text import count, counted, decimal, label, some
 
 _AGAINST = {"everyone": "everyone", "rest": "everyone else", "B": "sample B"}
 _MOST_ROWS, _MOST_CELLS = 6, 6
@@ -46,11 +45,11 @@ def distances(data: Data) -> Iterator[Block]:
         yield Bars("linf", caption, pairs, (side, against), "share of the histogram")
     columns = [
         Column("Group", "subgroup"),
-        Column("In sample A" if test["against"] == "B" else "Favorable", "n", phrases.count, minor=True),
-        Column("Distance", "distance", phrases.decimal),
-        Column("Margin", "distance_margin", phrases.decimal),
-        Column("Excess", "excess", phrases.decimal),
-        Column("Margin of excess", "excess_margin", phrases.decimal, minor=True),
+        Column("In sample A" if test["against"] == "B" else "Favorable", "n", count, minor=True),
+        Column("Distance", "distance", decimal),
+        Column("Margin", "distance_margin", decimal),
+        Column("Excess", "excess", decimal),
+        Column("Margin of excess", "excess_margin", decimal, minor=True),
         Column("Result", "result"),
         Column("Worst cell", "worst_levels", minor=_has_excess(compared)),
         Column("Cell of excess", "excess_levels"),
@@ -98,7 +97,7 @@ def _method(test: Data, compared: list[Data]) -> str:
 def _summary(test: Data, compared: list[Data], suppressed: bool) -> str:
     known, delta = [row for row in compared if not row["missing"]], f"{test['delta']:g}"
     over = sum(_distance_is_over(row, test) for row in known)
-    text = f"The distance is over {delta} in {over:,} of {phrases.counted(len(known), 'comparison')}"
+    text = f"The distance is over {delta} in {over or 'none'} of {counted(len(known), 'comparison')}"
     text += " shown." if suppressed else "."
     measured = [row for row in known if None not in (row.get("excess"), row.get("beyond_chance"))]
     if not measured:
@@ -115,7 +114,7 @@ def _undecided(comparisons: list[Data]) -> Iterator[Paragraph]:
         if row.get("undecided") and not row["missing"]:
             by_reason.setdefault(row.get("excess_reason") or "", []).append(row["subgroup"])
     for reason, subgroups in by_reason.items():
-        yield Paragraph(f"Undecided, with no excess measured: {phrases.some(subgroups)}. {reason}".strip())
+        yield Paragraph(f"Undecided, with no excess measured: {some(subgroups)}. {reason}".strip())
 
 
 def _excess_in_words(test: Data, row: Data) -> Iterator[Paragraph]:
@@ -129,7 +128,7 @@ def _excess_in_words(test: Data, row: Data) -> Iterator[Paragraph]:
         f"Among people with the favorable outcome, {label(cell['levels'])} is {cell['share']:.1%} of "
         f"{row['subgroup']} and {cell['reference_share']:.1%} of {_AGAINST[test['against']]}. Among all applicants "
         f"it is {cell['fair_share']:.1%} and {cell['fair_reference_share']:.1%}. The two gaps differ by "
-        f"{phrases.decimal(row['excess'])}, which is the excess.{note}"
+        f"{decimal(row['excess'])}, which is the excess.{note}"
     )
 
 

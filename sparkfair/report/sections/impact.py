@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from sparkfair.impact import VERDICTS
-from sparkfair.impact.frames import percent
 from sparkfair.report import phrases
 from sparkfair.report.blocks import Block, Column, Data, Table, explanation, interval
 from sparkfair.report.charts import Estimate, Intervals
-from sparkfair.report.phrases import count, crossed
-from sparkfair.tails import format_p
+from sparkfair.text import count, crossed, decimal, p_text, percent, ratio_text
+
+ADVERSE = Column("Adverse", "adverse_ratio", "{:,.2f}".format)
 
 _KEPT_IN_ORDER = 20
 _MOST_PANELS, _MOST_ESTIMATES = 10, 40
@@ -23,7 +23,8 @@ def attributes(data: Data) -> Iterator[Block | None]:
         return
     yield explanation(
         "A group's impact ratio is its rate of favorable outcomes divided by that of the reference group. "
-        f"1 means the same rate, and a ratio under {phrases.threshold_name(data)} is flagged."
+        f"1 means the same rate, and a ratio under {phrases.threshold_name(data)} is flagged. The adverse ratio is the "
+        "same for unfavorable outcomes: 2 means that the group has them twice as often."
     )
     panels = [(crossed(table["by"]), phrases.named(table["groups"], table["by"])) for table in tables]
     yield ratio_chart(data, "impact_ratios", "Impact ratios", panels)
@@ -48,17 +49,21 @@ def rate_columns(data: Data, by: Sequence[str]) -> list[Column]:
         Column("Favorable", "selected", count, minor=True),
         Column("Weighted rate" if (data.get("spec") or {}).get("weight") else "Rate", "rate", percent),
         *ratio_columns(data),
+        ADVERSE,
+        *verdict_columns(),
     ]
 
 
 def ratio_columns(data: Data, title: str = "Ratio") -> list[Column]:
     ratio = Column(title, "impact_ratio", phrases.ratio_writer(data))
-    return [ratio, interval(phrases.interval_title(data), "impact_ratio", phrases.decimal), *verdict_columns()]
+    return [ratio, interval(phrases.interval_title(data), "impact_ratio", decimal)]
 
 
 def verdict_columns() -> list[Column]:
     return [
-        Column("Adj. p", "log10_p_adjusted", format_p, minor=True),
+        Column("z", "compared_z", _standard_score, minor=True),
+        Column("p", "log10_p", p_text, minor=True),
+        Column("Adj. p", "log10_p_adjusted", p_text, minor=True),
         Column("Verdict", "verdict"),
         Column("Note", "remark", minor=True),
     ]
@@ -66,8 +71,30 @@ def verdict_columns() -> list[Column]:
 
 def rate_rows(groups: Sequence[Data], by: Sequence[str]) -> list[Data]:
     """Named rows in their own order, or the worst first if there are too many to take in."""
-    rows = [row | {"remark": _ROLES.get(row.get("role", ""))} for row in phrases.named(groups, by)]
+    rows = [row | {"remark": _remark(row)} for row in phrases.named(groups, by)]
     return rows if len(rows) <= _KEPT_IN_ORDER else sorted(rows, key=importance)
+
+
+def lowest_pair(table: Data) -> str | None:
+    """The two groups whose rates give a table's ratio."""
+    pair = table.get("extremes")
+    return " against ".join(", ".join(group.values()) for group in pair) if pair else None
+
+
+def complement(rate: float | None) -> float | None:
+    return None if rate is None else 1 - rate
+
+
+def _standard_score(z: float) -> str:
+    return f"{z:.2f}".replace("-0.00", "0.00") if abs(z) < 10 else f"{z:,.1f}"
+
+
+def _remark(row: Data) -> str | None:
+    remarks = [_ROLES.get(row.get("role", ""))]
+    if other := row.get("compared_with"):
+        ratio = row.get("compared_ratio")
+        remarks.append(f"tested against {other}" if ratio is None else f"tested at {ratio_text(ratio, 0.8)} of {other}")
+    return "; ".join(filter(None, remarks)) or None
 
 
 def ratio_chart(data: Data, name: str, title: str, panels: Sequence[tuple[str, Sequence[Data]]]) -> Intervals | None:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from sparkfair.report import phrases
 from sparkfair.report.blocks import UNDEFINED, Block, Column, Data, Table, explanation
 from sparkfair.report.charts import HeatMap, Tile
-from sparkfair.report.phrases import count, crossed
-from sparkfair.report.sections.impact import importance, rate_table, severity
+from sparkfair.report.sections.impact import importance, lowest_pair, rate_table, severity
+from sparkfair.text import count, crossed
 
 _MOST_TILE_ROWS, _MOST_TILE_COLUMNS = 16, 7
 
@@ -18,12 +18,15 @@ def combinations(data: Data) -> Iterator[Block | None]:
     tables = [table for table in data.get("impact") or () if len(table["by"]) > 1]
     if not tables:
         return
-    yield explanation("Each attribute can look fair on its own while a combination of them does not.")
+    yield explanation(
+        "Each attribute can look fair on its own while a combination of them does not. A flagged combination is a "
+        "finding of its own only if none of its parts is flagged, or if it fares worse than they predict."
+    )
     yield _heat_map(data, max(tables, key=severity))
     columns = [
         Column("Intersection", "group"),
         Column("Groups", "groups", count, minor=True),
-        Column("Lowest group", "lowest"),
+        Column("Lowest ratio", "lowest"),
         Column("Impact ratio", "impact_ratio", phrases.ratio_writer(data)),
         Column("Verdict", "verdict"),
     ]
@@ -33,7 +36,7 @@ def combinations(data: Data) -> Iterator[Block | None]:
 
 
 def _summary(table: Data) -> Data:
-    lowest = ", ".join((table.get("disadvantaged") or {}).values()) or table.get("reason")
+    lowest = lowest_pair(table) or table.get("reason")
     named = {"group": crossed(table["by"]), "groups": len(table["groups"]), "lowest": lowest}
     return named | {"impact_ratio": table.get("impact_ratio"), "verdict": table.get("verdict")}
 

@@ -6,21 +6,15 @@ import json
 from collections.abc import Iterator
 
 from sparkfair.errors import listing
-from sparkfair.report import phrases
 from sparkfair.report.blocks import Block, Column, Data, Facts, Paragraph, Table, explanation
-from sparkfair.report.phrases import count
+from sparkfair.report.sections.impact import complement, rate_rows, verdict_columns
+from sparkfair.text import count, crossed, percent
 
 _ROWS = {
     "analyzed": "Analyzed",
     "missing_outcome": "Left out: no outcome",
     "other_outcome": "Left out: neither favorable nor unfavorable",
     "total": "Total",
-}
-_CORRECTIONS = {
-    "holm": "adjusted by Holm's method",
-    "bonferroni": "adjusted by Bonferroni's method",
-    "bh": "adjusted by the Benjamini-Hochberg method",
-    "none": "not adjusted",
 }
 
 
@@ -30,28 +24,11 @@ def gates(data: Data) -> Iterator[Block]:
 
 
 def method(data: Data) -> Iterator[Block]:
-    if "provenance" not in data:
+    if not (rules := data.get("method")):
         return
-    if data.get("impact"):
-        criteria, threshold = phrases.criteria_of(data), phrases.threshold_name(data)
-        verdicts = [
-            ("INVESTIGATE", f"The impact ratio is under {threshold}, and the gap is statistically significant."),
-            ("CAUTION", f"The ratio is under {threshold}, but chance could explain the gap."),
-            ("MONITOR", f"The gap is significant, but the ratio is not under {threshold}."),
-            ("OK", "Neither."),
-        ]
-        yield Facts(verdicts, detail=True)
-        yield explanation(
-            "Unless one was chosen, the reference is the group with the highest rate that is not small. A group is "
-            f"small if it has under {criteria['min_size']:g} people and under {100 * criteria['min_share']:g}% of the "
-            f"rows. A gap is significant at p ≤ {criteria['alpha']:g}, {_CORRECTIONS[criteria['correction']]} for the "
-            "number of comparisons. People whose group is not known are shown as (missing) and decide no verdict."
-        )
-    if data.get("msd"):
-        yield explanation(
-            "MSD follows Němeček et al. (KDD 2025). Its p-value and interval allow for the search over all subgroups. "
-            "The ℓ∞ test follows Matilla and Mareček (2025)."
-        )
+    if rules["verdicts"]:
+        yield Facts(list(rules["verdicts"].items()), detail=True)
+    yield from map(explanation, rules["paragraphs"])
     yield explanation(
         "These are statistical indicators. They show where outcomes differ, not why, and draw no legal conclusion. "
         "With few people, a real gap can go undetected."
@@ -65,6 +42,7 @@ def rows(data: Data) -> Iterator[Block]:
     kinds = [{"group": _ROWS[key], "n": counted[key]} for key in keys]
     title = "Every row of the sample" if data.get("sample") else "Every row accounted for"
     yield Table(title, [Column("Rows", "group"), Column("People", "n", count)], kinds)
+    yield from (_left_out(table) for table in data.get("left_out") or ())
     attributes = data.get("attributes") or ()
     if missing := [f"{a['name']}: {count(a['missing'])}" for a in attributes if a.get("missing")]:
         yield Paragraph(f"Analyzed as (missing), since the value is not known. {'; '.join(missing)}.")
@@ -75,6 +53,22 @@ def rows(data: Data) -> Iterator[Block]:
     ]
     columns = [Column("Attribute", "attribute"), Column("Group", "group"), Column("Spellings", "spellings")]
     yield Table("Spellings merged into one group", columns, merged)
+
+
+def _left_out(table: Data) -> Table:
+    columns = [
+        Column(", ".join(table["by"]), "group"),
+        Column("Rows", "n", count),
+        Column("Left out", "left_out", count),
+        Column("Share", "left_out_share", percent),
+        *verdict_columns(),
+    ]
+    rows = [
+        row | {"left_out": row["n"] - row["selected"], "left_out_share": complement(row["rate"])}
+        for row in rate_rows(table["groups"], table["by"])
+    ]
+    flagged = table["verdict"] in ("INVESTIGATE", "MONITOR")
+    return Table(f"Rows left out by {crossed(table['by'])}", columns, rows, detail=not flagged)
 
 
 def provenance(data: Data) -> Iterator[Block]:

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 
-from sparkfair.impact.frames import percent
 from sparkfair.report import phrases
-from sparkfair.report.blocks import Block, Column, Data, Table, explanation, interval
+from sparkfair.report.blocks import Block, Column, Data, Paragraph, Table, explanation, interval
 from sparkfair.report.charts import Line, Lines
-from sparkfair.report.phrases import count, crossed, decimal, points
-from sparkfair.report.sections.impact import rate_rows, ratio_chart, verdict_columns
+from sparkfair.report.sections.impact import (
+    ADVERSE,
+    complement,
+    rate_rows,
+    rate_table,
+    ratio_chart,
+    ratio_columns,
+    verdict_columns,
+)
+from sparkfair.text import count, crossed, decimal, people, percent, points
 
 _MOST_CURVES = 5
 
@@ -20,32 +28,58 @@ def error_rates(data: Data) -> Iterator[Block | None]:
         return
     yield explanation(
         "The label says who was qualified. The true positive rate is the share of the qualified who had the favorable "
-        "outcome, and the false positive rate that of the unqualified. The added gap is the group's gap in outcomes "
-        "less its gap in the label."
+        "outcome, and the false positive rate that of the unqualified. Only those two decide a verdict. The added gap "
+        "is the group's gap in outcomes less its gap in the label."
     )
+    if notes := dict.fromkeys(note for part in analyses for note in part.get("notes") or ()):
+        yield Paragraph(" ".join(notes))
     panels = [(crossed(a["by"]), phrases.named(a["true_positive_rate"]["groups"], a["by"])) for a in analyses]
     yield ratio_chart(data, "error_rates", "Ratios of true positive rates", panels)
     for part in analyses:
-        columns = [
-            Column(", ".join(part["by"]), "group"),
-            Column("People", "n", count),
-            Column("Qualified", "label_rate", percent),
-            Column("True pos.", "true_positive_rate", percent),
-            Column("False pos.", "false_positive_rate", percent),
-            Column("Precision", "precision", percent),
-            Column("Accuracy", "accuracy", percent),
-            Column("Added gap", "model_gap", points),
-            Column("Note", "reason"),
-        ]
-        differences = {
-            name: part[f"{name.replace(' ', '_')}_difference"] for name in ("equal opportunity", "equalized odds")
-        }
-        notes = [
-            f"{name.capitalize()} difference: {decimal(gap)}." for name, gap in differences.items() if gap is not None
-        ]
-        notes += [f"Left out, with no label: {phrases.people(part['unlabeled'])}."] * bool(part["unlabeled"])
-        title = f"Error rates by {crossed(part['by'])}: {part['verdict']}"
-        yield Table(title, columns, phrases.named(part["groups"], part["by"]), [" ".join(notes)] * bool(notes))
+        hits, false_alarms = part["true_positive_rate"], part["false_positive_rate"]
+        if any(row["rate"] is not None for row in hits["groups"]):
+            yield _refused(data, hits)
+        if any(row["rate"] is not None for row in false_alarms["groups"]):
+            flagged = false_alarms["verdict"] in ("INVESTIGATE", "MONITOR")
+            table = rate_table(data, false_alarms, "Unqualified people with the favorable outcome,", detail=not flagged)
+            yield dataclasses.replace(table, columns=[column for column in table.columns if column is not ADVERSE])
+        yield _side_by_side(part)
+
+
+def _refused(data: Data, hits: Data) -> Table:
+    columns = [
+        Column(", ".join(hits["by"]), "group"),
+        Column("Qualified", "n", count),
+        Column("Refused", "false_negative_rate", percent),
+        ADVERSE,
+        *ratio_columns(data, "Impact ratio"),
+        *verdict_columns(),
+    ]
+    rows = [row | {"false_negative_rate": complement(row["rate"])} for row in rate_rows(hits["groups"], hits["by"])]
+    title = f"Qualified people who were refused, by {crossed(hits['by'])}: {hits['verdict']}"
+    return Table(title, columns, rows, hits.get("notes") or ())
+
+
+def _side_by_side(part: Data) -> Table:
+    columns = [
+        Column(", ".join(part["by"]), "group"),
+        Column("People", "n", count),
+        Column("Qualified", "label_rate", percent),
+        Column("True pos.", "true_positive_rate", percent),
+        Column("False pos.", "false_positive_rate", percent),
+        Column("Precision", "precision", percent),
+        Column("Accuracy", "accuracy", percent),
+        Column("Added gap", "model_gap", points),
+        Column("Note", "reason"),
+    ]
+    notes = []
+    for name in ("equal opportunity", "equalized odds"):
+        if (gap := part[f"{name.replace(' ', '_')}_difference"]) is not None:
+            notes.append(f"{name.capitalize()} difference: {decimal(gap)}.")
+    if part["unlabeled"]:
+        notes.append(f"Left out, with no label: {people(part['unlabeled'])}.")
+    title = f"Error rates by {crossed(part['by'])}: {part['verdict']}"
+    return Table(title, columns, phrases.named(part["groups"], part["by"]), [" ".join(notes)] if notes else [])
 
 
 def scores(data: Data) -> Iterator[Block | None]:
@@ -53,23 +87,39 @@ def scores(data: Data) -> Iterator[Block | None]:
         return
     yield explanation(
         "The standardized difference is a group's mean score less the reference's, in standard deviations. AUC is the "
-        "chance that a qualified member of the group is ranked ahead of an unqualified one."
+        "chance that a qualified member of the group is ranked ahead of an unqualified one. The calibration gap is "
+        "the share qualified less the predicted chance. A group is understated if it is qualified more often than "
+        "everyone is at the same scores."
     )
+    if notes := dict.fromkeys(note for part in analyses for note in part.get("notes") or ()):
+        yield Paragraph(" ".join(notes))
     yield _calibration(analyses[0])
     for part in analyses:
+        group, rows = Column(", ".join(part["by"]), "group"), rate_rows(part["groups"], part["by"])
         columns = [
-            Column(", ".join(part["by"]), "group"),
+            group,
             Column("People", "n", count),
             Column("Mean", "mean", lambda mean: f"{mean:,.4f}" if abs(mean) < 10 else f"{mean:,.2f}"),
             Column("Std. difference", "standardized_difference", decimal),
             interval(phrases.interval_title(data), "standardized_difference", decimal),
-            Column("AUC", "auc", decimal),
-            Column("Calibration gap", "calibration_gap", points),
             *verdict_columns(),
         ]
-        notes = [f"Left out, with no score: {phrases.people(part['unscored'])}."] * bool(part["unscored"])
-        notes += ["Scores were rounded to a fine grid."] * (not part["exact"])
-        yield Table(f"Scores by {crossed(part['by'])}", columns, rate_rows(part["groups"], part["by"]), notes)
+        remarks = [f"{part['favorable'].capitalize()} scores are favorable."]
+        if part["unscored"]:
+            remarks.append(f"Left out, with no score: {people(part['unscored'])}.")
+        yield Table(f"Scores by {crossed(part['by'])}", columns, rows, [" ".join(remarks)])
+        if part.get("calibration"):
+            columns = [
+                group,
+                Column("AUC", "auc", decimal),
+                interval(phrases.interval_title(data), "auc", decimal),
+                Column("Flag on AUC", "auc_verdict"),
+                Column("Calibration gap", "calibration_gap", points),
+                Column("Understated by", "understatement", points),
+                Column("Flag on calibration", "calibration_verdict"),
+            ]
+            remarks = [] if part["exact"] else ["Scores were rounded to a fine grid."]
+            yield Table(f"How well the score works, by {crossed(part['by'])}", columns, rows, remarks)
 
 
 def root_causes(data: Data) -> Iterator[Block]:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sparkfair.impact.frames import percent
 from sparkfair.report import phrases
 from sparkfair.report.blocks import Block, Column, Data, Facts, Paragraph, Table, explanation
 from sparkfair.report.charts import Bars
-from sparkfair.report.phrases import count, precise
-from sparkfair.tails import format_p
+from sparkfair.text import count, crossed, decimal, discrepancy_text, joined, p_text, people, percent
 
 _SEARCHES = {
     "msd": "largest gap",
@@ -45,7 +43,7 @@ def searches(data: Data) -> Iterator[Block | None]:
             Column("Without the condition", "condition"),
             Column("People", "n_without", count),
             Column("Share in A" if two_sample else "Rate", "rate_without", percent),
-            Column("Discrepancy lost", "adds", precise),
+            Column("Discrepancy lost", "adds", discrepancy_text),
         ]
         yield Table("What each condition of the largest gap contributes", columns, msd["contributions"], detail=True)
     yield Table(
@@ -57,7 +55,7 @@ def representation(data: Data) -> Iterator[Block]:
     for number, margin in enumerate((data.get("representation") or {}).get("margins") or ()):
         rows = [row | {"group": ", ".join(row["group"].values())} for row in margin["groups"]]
         rows.sort(key=lambda row: -abs(row["share"] - row["population_share"]))
-        by, found = phrases.crossed(margin["by"]), _described(margin["msd"])
+        by, found = crossed(margin["by"]), _described(margin["msd"])
         if not number:
             pairs = [(row["group"], row["share"], row["population_share"]) for row in rows[:_MOST_BARS]]
             caption = f"The groups by {by} whose shares differ most from the population's."
@@ -67,27 +65,36 @@ def representation(data: Data) -> Iterator[Block]:
             Column("People", "n", count),
             Column("Share", "share", percent),
             Column("In the population", "population_share", percent),
-            Column("Ratio", "ratio", phrases.decimal),
+            Column("Ratio", "ratio", decimal),
             Column("Note", "reason"),
         ]
-        note = f"Largest discrepancy: {precise(found['value'])} for {found['rule']} ({found['remark']})."
+        note = f"Largest discrepancy: {discrepancy_text(found['value'])} for {found['rule']} ({found['remark']})."
         yield Table(f"The data against the population by {by}", columns, rows, [note])
+
+
+def _proof(msd: Data) -> str:
+    bound = discrepancy_text(msd["upper_bound"], up=True)
+    if not msd["optimal"]:
+        return f"NOT proved to be the maximum, which is at most {bound}"
+    if msd.get("binned"):
+        return (
+            f"proved to be the maximum over bins of {joined(msd['binned'])}; between their edges it is at most {bound}"
+        )
+    return "proved to be the maximum"
 
 
 def _maximum(msd: Data, held_out: Data | None) -> Iterator[Block]:
     if "upper_bound" not in msd:
         return
-    proof = "proved to be the maximum"
-    if not msd["optimal"]:
-        proof = f"NOT proved to be the maximum, which is at most {precise(msd['upper_bound'])}"
-    facts = [("MSD", f"{precise(msd['value'])}, {proof}"), ("Subgroup", msd["rule"])]
+    facts = [("MSD", f"{discrepancy_text(msd['value'])}, {_proof(msd)}"), ("Subgroup", msd["rule"])]
     if msd.get("sampled"):
         facts.append(("Found in", "a subsample, and then measured on all rows"))
     if msd.get("interval"):
         confidence = f"{100 * (1 - msd['alpha']):g}% confidence"
-        facts.append(("In the population", f"from {msd['interval'][0]:.4f} to {msd['interval'][1]:.4f} ({confidence})"))
+        low, high = map(discrepancy_text, msd["interval"])
+        facts.append(("In the population", f"from {low} to {high} ({confidence})"))
     if held_out and msd["significant"]:
-        estimate = f"{held_out['signed']:+.4f} ({held_out['interval'][0]:+.4f} to {held_out['interval'][1]:+.4f})"
+        estimate = "{} ({} to {})".format(*map(_signed, (held_out["signed"], *held_out["interval"])))
         rule = "the same subgroup" if held_out["rule"] == msd["rule"] else held_out["rule"]
         facts.append(("Held out", f"half the rows gave {rule}, which has {estimate} in the other half"))
     if msd.get("tolerance") is not None:
@@ -119,12 +126,14 @@ def _described(found: Data) -> Data:
     if "significant" in found:
         remarks = ["beyond chance" if found["significant"] else "within chance"]
         remarks += ["not proved optimal"] * (not found["optimal"])
+    if found.get("known"):
+        remarks.append(f"among those with known {joined(found['known'])}")
     return found | {"group": found["rule"], "remark": ", ".join(remarks) or None}
 
 
 def _rates(data: Data, rows: Sequence[Data]) -> Iterator[Block]:
     if clear := [row for row in rows if row.get("significant") and not row["errors"]][:_MOST_BARS]:
-        pairs = [(f"{row['rule']} ({phrases.people(row['n'])})", row["rate"], row["rest_rate"]) for row in clear]
+        pairs = [(f"{row['rule']} ({people(row['n'])})", row["rate"], row["rest_rate"]) for row in clear]
         caption = "The subgroups whose rates differ from everyone else's by more than chance explains."
         yield Bars("subgroups", caption, pairs, ("the subgroup", "everyone else"), "rate of favorable outcomes")
     columns = [
@@ -138,23 +147,30 @@ def _rates(data: Data, rows: Sequence[Data]) -> Iterator[Block]:
     yield Table("Subgroups found", [*columns, *_evidence()], rows)
 
 
+def _signed(discrepancy: float) -> str:
+    return f"+{discrepancy_text(discrepancy)}" if discrepancy > 0 else discrepancy_text(discrepancy)
+
+
 def _evidence() -> list[Column]:
     return [
-        Column("Discrepancy", "signed", "{:+.4f}".format, minor=True),
-        Column("p", "log10_p", format_p, minor=True),
+        Column("Discrepancy", "signed", _signed, minor=True),
+        Column("p", "log10_p", p_text, minor=True),
         Column("Note", "remark"),
     ]
 
 
 def _rows(searched: Data) -> list[Data]:
     """One row for each distinct result, naming every search that arrived at it."""
-    rows: dict[tuple[str, str], Data] = {}
+    rows: dict[tuple[str, ...], Data] = {}
     for kind, title in _SEARCHES.items():
         results = searched.get(kind)
-        for found in filter(None, results if isinstance(results, list) else [results]):
+        again = [found for found in searched.get("findings") or () if found["kind"] == kind and found.get("known")]
+        for found in filter(None, [*(results if isinstance(results, list) else [results]), *again]):
             errors = kind if kind.startswith("false_") else ""
-            row = rows.setdefault((found["rule"], errors), _described(found) | {"errors": errors, "searches": []})
-            row["searches"] += [title] * ("optimal" in found)
+            key = found["rule"], errors, *(found.get("known") or ())
+            row = rows.setdefault(key, _described(found) | {"errors": errors, "searches": []})
+            if "optimal" in found and title not in row["searches"]:
+                row["searches"].append(title)
             if not found.get("optimal", True):
                 row["remark"] = _described(found)["remark"]
             if found.get("impact_ratio") is not None:

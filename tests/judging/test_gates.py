@@ -1,8 +1,13 @@
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.gates import Gates
+from sparkfair.demo import lending
+from sparkfair.impact import Criteria
+from sparkfair.judging import Gates, Judgement
 
 OPTIONS = {"protected": ["sex", "race"], "outcome": "ok", "favorable": 1, "frequency": "n"}
 
@@ -11,10 +16,6 @@ def table(women, men, size=1000):
     """Each race has `size` women and men, of whom these many are selected."""
     sides = [("F", 1, women), ("F", 0, size - women), ("M", 1, men), ("M", 0, size - men)]
     return pd.DataFrame([(race, *side) for race in "AB" for side in sides], columns=["race", "sex", "ok", "n"])
-
-
-def status(data, gate):
-    return Gates.of(gate).check(data)[0]["status"]
 
 
 @pytest.mark.parametrize(
@@ -48,24 +49,41 @@ def test_gates_on_real_reports(rows, gate, expected):
         assert caught.value.gates == report.to_dict()["gates"]
 
 
-def test_histogram_gates():
-    rows = table(6, 6, 10)
-    rows.loc[0, "n"] = 24  # women: 80% A. Men: 50% A. Everyone: 5/7 A.
-    data = sf.audit(rows, **OPTIONS).to_dict()
-    gates = ["linf", "linf>0.21", "linf>0.4", "linf_beyond_margin"]
-    assert [status(data, gate) for gate in gates] == ["tripped", "tripped", "passed", "passed"]
+def statuses(rows, gates, **options):
+    return [gate["status"] for gate in sf.audit(rows, **OPTIONS | options, fail_on=gates).to_dict()["gates"]]
+
+
+def test_histogram_gates_read_the_excess_beyond_chance():
+    gates = ["linf", "linf>0.4", "linf_beyond_margin"]
+    skewed = table(6, 6, 10)
+    skewed.loc[[0, 1], "n"] *= 4  # more women of one race apply, and all are selected alike
+    assert statuses(skewed.assign(n=skewed.n * 1000), gates) == ["passed"] * 3
+    biased = table(6, 6, 10)
+    biased.loc[[0, 1], "n"] = 1, 9
+    assert statuses(biased, gates) == ["passed"] * 3
+    assert statuses(biased.assign(n=biased.n * 1000), gates) == ["tripped", "passed", "tripped"]
 
 
 def test_an_unfinished_search_passes_only_what_its_bound_proves():
-    msd = {"value": 0.05, "upper_bound": 0.2, "optimal": False, "significant": False, "interval": [0, 0.4]}
-    gates = ["msd>0.01", "msd>0.1", "msd>0.3", "msd"]
-    assert [status({"msd": msd}, gate) for gate in gates] == ["tripped", "undecided", "passed", "undecided"]
-    assert status({"msd": msd, "sample": {"rows": 9}}, "msd>0.3") == "undecided"
+    rows = pd.DataFrame(np.indices((2,) * 6).reshape(6, -1).T, columns=[*"abcde", "ok"])
+    rows["n"] = np.where(rows.sum(axis=1) % 2, 700, 300)  # fair on every margin
+    options = {"protected": [*"abcde"], "by": [*"abcde"], "time_limit": 0}
+    assert statuses(rows, ["verdict", "msd", "msd>0.001", "msd>0.9"], **options) == ["undecided"] * 3 + ["passed"]
 
 
 @pytest.mark.parametrize("gate", ["verdict", "impact_ratio<0.8", "msd", "linf"])
 def test_an_analysis_that_did_not_run_does_not_pass(gate):
-    assert status({}, gate) == "undecided"
+    nothing = Judgement(sf.count(table(5, 5), **OPTIONS), Criteria())
+    assert Gates.of(gate).check(nothing)[0]["status"] == "undecided"
+
+
+@pytest.mark.parametrize("name", ["example.yaml", "nightly.yaml"])
+def test_the_shipped_gates_stop_the_planted_bias_and_pass_fair_data(name):
+    gates = sf.load_config(Path(__file__).parents[2] / "conf" / name).options["fail_on"]
+    options = {"protected": ["race", "sex", "age"], "favorable": 1, "fail_on": gates}
+    sf.audit(lending(), outcome="repaid", **options).raise_for_gates()
+    with pytest.raises(sf.GateError, match="tripped"):
+        sf.audit(lending(), outcome="approved", **options).raise_for_gates()
 
 
 @pytest.mark.parametrize("gate", ["mds>0.1", "msd<0.1", "msd>10", "msd>nan", "verdict>=OK", "impact_ratio", "", True])

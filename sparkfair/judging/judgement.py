@@ -1,0 +1,50 @@
+"""Everything that an audit concludes, from everything that it measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from sparkfair.counts import AnyCounts
+from sparkfair.histograms import Linf
+from sparkfair.impact.criteria import Criteria
+from sparkfair.impact.tables import Tables
+from sparkfair.judging import unmeasured
+from sparkfair.judging.decisions import in_decisions
+from sparkfair.judging.finding import Finding, Sentence, ranked
+from sparkfair.judging.merging import merged
+from sparkfair.judging.models import in_models
+from sparkfair.judging.searches import in_histograms, in_population, in_searches
+from sparkfair.judging.sentences import Writer
+from sparkfair.subgroups import Representation, Subgroups
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """A part is None if it was not run."""
+
+    counts: AnyCounts
+    criteria: Criteria
+    tables: Tables | None = None
+    searches: Subgroups | None = None
+    histograms: Linf | None = None
+    census: Representation | None = None
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        writer, found = Writer(self.counts.spec, self.criteria), []
+        if self.tables:
+            found += [*in_decisions(self.tables, writer), *in_models(self.tables, writer)]
+        if self.searches:
+            found += in_searches(self.searches, writer)
+        if self.histograms:
+            found += in_histograms(self.histograms)
+        findings = merged(found, self.counts, self.criteria)
+        return ranked([*findings, *(in_population(self.census, writer) if self.census else ())])
+
+    @cached_property
+    def unmeasured(self) -> tuple[Sentence, ...]:
+        gaps = list(unmeasured.in_tables(self.tables)) if self.tables else []
+        if self.searches:
+            gaps += unmeasured.in_searches(self.searches)
+        return tuple(dict.fromkeys(gaps))
