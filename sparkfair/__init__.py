@@ -1,93 +1,47 @@
 """Audit decisions for bias at warehouse scale."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from sparkfair.lazy import lazy_names
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that `import sparkfair` and `sparkfair --help` need no numpy.
-_MODULES = {
-    "auditing": ["audit", "compare"],
-    "counts": ["Counts", "WideCounts", "count", "count_two_samples"],
-    "config": ["load_config"],
-    "judging": ["GateError", "impact_analysis"],
-    "nightly": ["DailyCounts", "audit_nightly", "write_tables"],
-    "errors": ["DataError", "LimitError", "OptionError", "SparkfairError"],
-    "histograms": ["Linf", "linf"],
-    "impact": [
-        "Impact",
-        "bootstrap",
-        "disparate_impact",
-        "error_rates",
-        "funnel",
-        "local_law_144",
-        "root_causes",
-        "score_analysis",
-        "stratified_impact",
-    ],
-    "mitigation": ["alternatives"],
-    "report": ["Report"],
-    "rules": ["Between", "Rule"],
-    "sampling": ["SampledLinf", "linf_bins", "linf_rows", "stratified_sample"],
-    "sources": ["Source", "read"],
-    "subgroups": [
-        "clearest_gap",
-        "discrepancy",
-        "held_out",
-        "msd",
-        "representation",
-        "rows_needed",
-        "search_subgroups",
-        "top_subgroups",
-        "worst_ratio",
-    ],
-}
-_HOME = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOME)
+__all__, __getattr__ = lazy_names(__name__)
 
 if TYPE_CHECKING:
+    from sparkfair.adjusted.causes import root_causes
     from sparkfair.auditing import audit, compare
     from sparkfair.config import load_config
-    from sparkfair.counts import Counts, WideCounts, count, count_two_samples
-    from sparkfair.errors import DataError, LimitError, OptionError, SparkfairError
-    from sparkfair.histograms import Linf, linf
-    from sparkfair.impact import (
-        Impact,
-        bootstrap,
-        disparate_impact,
-        error_rates,
-        funnel,
-        local_law_144,
-        root_causes,
-        score_analysis,
-        stratified_impact,
-    )
-    from sparkfair.judging import GateError, impact_analysis
-    from sparkfair.mitigation import alternatives
-    from sparkfair.nightly import DailyCounts, audit_nightly, write_tables
-    from sparkfair.report import Report
-    from sparkfair.rules import Between, Rule
-    from sparkfair.sampling import SampledLinf, linf_bins, linf_rows, stratified_sample
-    from sparkfair.sources import Source, read
-    from sparkfair.subgroups import (
-        clearest_gap,
-        discrepancy,
-        held_out,
-        msd,
-        representation,
-        rows_needed,
-        search_subgroups,
-        top_subgroups,
-        worst_ratio,
-    )
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module 'sparkfair' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"sparkfair.{_HOME[name]}"), name)
+    from sparkfair.counts.counting import count, count_two_samples
+    from sparkfair.counts.counts import Counts
+    from sparkfair.counts.rules import Between, Rule
+    from sparkfair.counts.wide import WideCounts
+    from sparkfair.errors import DataError, GateError, LimitError, OptionError, SparkfairError
+    from sparkfair.histograms.exact import linf
+    from sparkfair.histograms.results import Linf
+    from sparkfair.histograms.subsampled import SampledLinf, linf_bins, linf_rows
+    from sparkfair.impact.bootstrap.percentiles import bootstrap
+    from sparkfair.impact.law144.tables import local_law_144
+    from sparkfair.impact.models.confusion import error_rates
+    from sparkfair.impact.models.scores import score_analysis
+    from sparkfair.impact.ratios import Impact, disparate_impact
+    from sparkfair.impact.stages import funnel
+    from sparkfair.impact.strata.stratified import stratified_impact
+    from sparkfair.io.opening import read
+    from sparkfair.io.source import Source
+    from sparkfair.judging.analysis import impact_analysis
+    from sparkfair.mitigation.search.cutoffs import alternatives
+    from sparkfair.nightly.job import audit_nightly
+    from sparkfair.nightly.store import DailyCounts
+    from sparkfair.nightly.tables import write_tables
+    from sparkfair.report.report import Report
+    from sparkfair.sampling.drawing import stratified_sample
+    from sparkfair.subgroups.gaps import discrepancy
+    from sparkfair.subgroups.maximum import msd, top_subgroups
+    from sparkfair.subgroups.population import representation
+    from sparkfair.subgroups.ratios import clearest_gap, worst_ratio
+    from sparkfair.subgroups.survey import search_subgroups
+    from sparkfair.subgroups.validation import held_out, rows_needed
 
 
 def __dir__() -> list[str]:

@@ -11,17 +11,16 @@ from typing import Any, ClassVar
 
 import yaml
 
-from sparkfair import locations, storage
 from sparkfair.errors import OptionError, unknown
-from sparkfair.nightly.job import NightlyOptions
-from sparkfair.nightly.tables import in_catalog
-from sparkfair.options import NAMES, split
-from sparkfair.sources import Source
-from sparkfair.sources.files import is_table
-from sparkfair.spec import Spec
+from sparkfair.io import locations, storage
+from sparkfair.io.files import in_catalog, is_table
+from sparkfair.io.source import Source
+from sparkfair.options.audit import AuditOptions
+from sparkfair.options.commands import Outputs, Window
+from sparkfair.options.declared import Options
+from sparkfair.options.spec import Spec
 
 FORMAT_VERSION = 1
-OUTPUTS = ("json", "html", "markdown", "csv", "tables")
 
 _SECTIONS = ("format_version", "data", "where", "outputs", "nightly")
 _MOST_BYTES = 2**20
@@ -77,35 +76,36 @@ def load_config(path: locations.Location) -> Config:
 
 
 def _config(document: Any, folder: str) -> Config:
-    counted = [field.name for field in dataclasses.fields(Spec)]
-    given = _section("the configuration", document, [*_SECTIONS, *counted, "max_cells", *NAMES])
+    given = _section("the configuration", document, [*_SECTIONS, *_keys(AuditOptions)])
     if given.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise OptionError(f"This release reads `format_version` {FORMAT_VERSION} only. Upgrade sparkfair.")
 
     options = {name: value for name, value in given.items() if name not in _SECTIONS}
     if "population" in options:
         options["population"] = _source("population", options["population"], folder)
-    split(options)
+    checked = AuditOptions(**options)
     if {"protected", "favorable"} <= options.keys():  # otherwise flags complete it, and the audit checks it
-        Spec.of(**{name: options[name] for name in counted if name in options})
+        Spec.given_in(checked)
 
     data = _source("data", given["data"], folder) if "data" in given else None
     if "where" in given:
         if data is None or data.where:
             raise OptionError("Give `where` once, with `data`: beside it or inside it.")
-        data = dataclasses.replace(data, where=_text("where", given["where"]))
+        data = dataclasses.replace(data, where=given["where"])
 
-    outputs = {name: _text(name, to) for name, to in _section("`outputs`", given.get("outputs", {}), OUTPUTS).items()}
-    outputs = {
-        name: to if to == "-" or (name == "tables" and in_catalog(to)) else _from(folder, to)
-        for name, to in outputs.items()
-    }
-    nightly = _section("`nightly`", given.get("nightly", {}), (f.name for f in dataclasses.fields(NightlyOptions)))
+    outputs = Outputs(**_section("`outputs`", given.get("outputs", {}), _keys(Outputs))).given()
+    for name, place in outputs.items():
+        if place != "-" and not (name == "tables" and in_catalog(place)):
+            outputs[name] = _from(folder, place)
+    nightly = _section("`nightly`", given.get("nightly", {}), _keys(Window))
+    Window(**{"state": "from a flag", "day": "from a flag", **nightly})
     if "state" in nightly:
-        nightly["state"] = _from(folder, _text("state", nightly["state"]))
-    if nightly:
-        NightlyOptions.of(**{"state": "from a flag", "day": "from a flag", **nightly})
+        nightly["state"] = _from(folder, nightly["state"])
     return Config(data, options, outputs, nightly)
+
+
+def _keys(declared: type[Options]) -> list[str]:
+    return [name for name, option in declared.declarations().items() if option.kind.form]
 
 
 def _section(title: str, value: Any, known: Iterable[str]) -> dict[str, Any]:
@@ -121,23 +121,12 @@ def _section(title: str, value: Any, known: Iterable[str]) -> dict[str, Any]:
 
 
 def _source(name: str, value: Any, folder: str) -> Source:
-    fields = [field.name for field in dataclasses.fields(Source)]
-    given = _section(f"`{name}`", value if isinstance(value, Mapping) else {"location": value}, fields)
-    for key in given.keys() & {"format", "where"}:
-        _text(key, given[key])
-    if not isinstance(given.get("options", {}), Mapping):
-        raise OptionError(f"The `options` of `{name}` take a mapping such as {{sep: ';'}}.")
-    source = Source(**{"location": "", **given})
+    given = value if isinstance(value, Mapping) else {"location": value}
+    source = Source(**_section(f"`{name}`", given, Source.declarations()))
     located = [_from(folder, path) for path in source.paths if path]
     if not located or (is_table(source) and (source.format or not os.path.exists(located[0]))):
         return source
     return dataclasses.replace(source, location=located if len(located) > 1 else located[0])
-
-
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value:
-        raise OptionError(f"`{name}` takes text, not {value!r}.")
-    return value
 
 
 def _from(folder: str, path: str) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class SparkfairError(Exception):
@@ -22,6 +23,14 @@ class LimitError(SparkfairError):
     """The input is past a documented limit."""
 
 
+class GateError(SparkfairError):
+    """The audit ran, and a gate did not pass. `gates` holds every gate's result."""
+
+    def __init__(self, message: str, gates: Iterable[Mapping[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.gates = list(gates)
+
+
 def listing(values: Iterable[object], most: int = 12) -> str:
     """Quote the first few values for a message. `repr` keeps control characters inert."""
     shown = [repr(value) for value in values]
@@ -36,3 +45,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(str(name).strip().casefold(), by_folded, n=1)
     hint = f" Did you mean {by_folded[near[0]]!r}?" if near else ""
     return f"Unknown {kind} {name!r}.{hint} Choose from: {listing(choices, 30)}."
+
+
+def require_unchanged(same: Any) -> None:
+    """Stop unless a later scan of the data agreed with an earlier one."""
+    if not same:
+        raise DataError(
+            "The data changed between two scans. Use the rows that were counted, and a fixed snapshot of them: "
+            "a table version, finished partitions or a written copy."
+        )

@@ -7,8 +7,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 SMALLEST_P_SHOWN = 0.001
+SAMPLE_NOTE = "Estimated from a sample."
 # Control characters, line separators and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_USER_INFO = re.compile(r"(?<=://)[^\s/@:]*:\S*@|(?<=https://)[^\s/]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=\S*")
+_DATABASE_URL = re.compile(r"(jdbc:\w+):\S+", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
@@ -104,3 +108,8 @@ def p_text(log10_p: float | None) -> str:
 def p_phrase(log10_p: float) -> str:
     written = p_text(log10_p)
     return f"p < {SMALLEST_P_SHOWN}" if written.startswith("<") else f"p = {written}"
+
+
+def redacted(text: str) -> str:
+    """Strip passwords, tokens and signatures from the URLs in `text`."""
+    return _DATABASE_URL.sub(r"\1", _QUERY.sub(r"\1", _USER_INFO.sub("", text)))

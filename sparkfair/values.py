@@ -6,9 +6,8 @@ import datetime
 import decimal
 import math
 import re
+import struct
 import unicodedata
-
-import numpy as np
 
 Value = bool | int | float | str | None
 """A raw value, reduced to what JSON can hold."""
@@ -22,13 +21,14 @@ MISSING = "(missing)"
 NUMBER_PATTERN = r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+|[0-9](\.[0-9]+e[+-]?|e[+-])[0-9]{1,3})"
 _NUMBER = re.compile(NUMBER_PATTERN)
 # Full-width letters only: all of NFKC would also turn 2² into 22.
-_NARROW = {wide: wide - 0xFEE0 for wide in range(ord("ａ"), ord("ｚ") + 1)}
-_TRUTH = {"true": 1, "false": 0}
+NARROW = {wide: wide - 0xFEE0 for wide in range(ord("ａ"), ord("ｚ") + 1)}
+TRUTH = {"true": 1, "false": 0}
+NOT_A_NUMBER = ("nan", "NaN", "NAN")  # but Nan is a name
 
 
 def plain(value: object) -> Value:
     """Turn a numpy, decimal or date value into a `Value`."""
-    if isinstance(value, np.generic):
+    if type(value).__module__ == "numpy" and hasattr(value, "item"):
         value = value.item()
     if isinstance(value, decimal.Decimal):
         value = int(value) if value == value.to_integral_value() else float(value)
@@ -48,11 +48,21 @@ def key_of(value: Value) -> Key:
     if not isinstance(value, str):
         return int(value) if isinstance(value, bool) else value
     text = folded(value)
-    if text in ("", MISSING) or value.strip() in ("nan", "NaN", "NAN"):  # but Nan is a name
+    if text in ("", MISSING) or value.strip() in NOT_A_NUMBER:
         return None
     if _NUMBER.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
-    return _TRUTH.get(text, text.translate(_NARROW))
+    return TRUTH.get(text, text.translate(NARROW))
+
+
+def as_float32(number: float) -> float:
+    return float(struct.unpack("f", struct.pack("f", number))[0])
+
+
+def float32_twin(number: float) -> float | None:
+    """The other number that is written like this one: a float32 column holds 0.7 as 0.699999988…"""
+    twin = as_float32(number) if abs(number) < 1e38 else number
+    return twin if twin != number == float(name_of(twin)) else None
 
 
 def name_of(value: Value) -> str:
@@ -62,6 +72,6 @@ def name_of(value: Value) -> str:
     if isinstance(value, float) and math.isfinite(value):
         if value.is_integer() and abs(value) < 1e16:
             return str(int(value))
-        if abs(value) < 1e16 and float(np.float32(value)) == value:
-            return str(np.float32(value))  # a float32 column's 0.1, not 0.10000000149011612
+        if abs(value) < 1e16 and as_float32(value) == value:  # a float32 column's 0.1, not 0.10000000149011612
+            return next(str(short) for d in range(1, 10) if as_float32(short := float(f"{value:.{d}g}")) == value)
     return unicodedata.normalize("NFC", str(value).strip())

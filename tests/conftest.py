@@ -71,6 +71,21 @@ def spark(tmp_path_factory, free_port, serving):
         session.stop()
 
 
+@pytest.fixture(scope="session")
+def assert_rows(spark):
+    """Compare a Spark DataFrame with a pandas one, on the columns of the latter and in any order."""
+    from chispa import assert_approx_df_equality
+
+    def compare(found, expected, precision=1e-12):
+        found = found.select(*expected.columns)
+        rows = expected.astype(object).where(expected.notna(), None).to_numpy().tolist()
+        nullable = type(found.schema)([type(field)(field.name, field.dataType) for field in found.schema])
+        wanted = spark.createDataFrame(rows, nullable)
+        assert_approx_df_equality(found, wanted, precision, ignore_nullable=True, ignore_row_order=True)
+
+    return compare
+
+
 def _connect_server(settings, port):
     import pyspark
 

@@ -12,8 +12,6 @@ PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text("utf-8"))
 ]
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def namespace(spark, tmp_path, monkeypatch):
@@ -21,7 +19,10 @@ def namespace(spark, tmp_path, monkeypatch):
     return {"__name__": "example", "spark": spark}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=() if page.name == "README.md" else pytest.mark.slow, id=page.name) for page in PAGES],
+)
 def test_the_manual(page, namespace):
     text = page.read_text("utf-8")
     for block in BLOCK.finditer(text):
@@ -29,6 +30,7 @@ def test_the_manual(page, namespace):
         exec(compile("\n" * text.count("\n", 0, block.start(1)) + block[1], page, "exec"), namespace)
 
 
+@pytest.mark.slow
 def test_the_notebook(namespace):
     notebook = json.loads((ROOT / "examples" / "lending.ipynb").read_text("utf-8"))
     for cell in notebook["cells"]:

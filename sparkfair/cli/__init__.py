@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import io
 import sys
 from collections.abc import Sequence
 
 from sparkfair import __version__
-from sparkfair.errors import SparkfairError
+from sparkfair.cli import alternatives, audit, sample
+from sparkfair.cli.console import inform
+from sparkfair.errors import GateError, SparkfairError
+from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.sessions import own_spark
 
 RAN, FAILED, BAD_INPUT, GATE_TRIPPED, INTERRUPTED = 0, 1, 2, 3, 130
-
-# Each module has `register(commands)`, and imports nothing heavy until its `run(args)` is called.
-_COMMAND_MODULES = [
-    "audit",
-    "nightly",
-    "sample",
-    "alternatives",
-]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,10 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or RAN)
-
-    from sparkfair.cli.console import inform
-    from sparkfair.judging.gates import GateError
-    from sparkfair.sources import own_spark, spark_errors
 
     try:
         with own_spark(), spark_errors():
@@ -63,6 +54,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"sparkfair {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _COMMAND_MODULES:
-        importlib.import_module(f"{__name__}.{name}").register(commands)
+    for module in (audit, sample, alternatives):
+        module.register(commands)
     return parser

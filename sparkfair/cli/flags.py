@@ -1,130 +1,75 @@
-"""The flags that commands share, and their translation into the library's keywords.
+"""Flags from declared options, and the options back from the flags.
 
-A flag that is not given gives no keyword, so defaults live in the library and flags can override a config.
+A flag that is not given gives no keyword, so defaults live in the declarations and flags can override a config.
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from sparkfair.errors import OptionError
-
-if TYPE_CHECKING:
-    from sparkfair.sources import Source
+from sparkfair.io.source import Source
+from sparkfair.options.declared import Options, Read
 
 DATA_HELP = "a file, folder or glob (Parquet, CSV, JSON Lines, ORC, any Spark format), or a catalog table"
 
-_COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
-_COLUMNS: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": "extend"}
-_VALUES: dict[str, Any] = {"metavar": "VALUE", "nargs": "+", "action": "extend"}
+
+class Flag(NamedTuple):
+    shape: dict[str, Any]
+    """What `add_argument` takes."""
+    read: Callable[[str, Any], Any] = lambda flag, value: value
+    name: str = "{}"
+    """Its name, from the option's."""
+    help: str = "{}"
 
 
-def _per_column(item: str) -> dict[str, Any]:
-    return {"metavar": (f"COLUMN {item}", item), "nargs": "+", "action": "append"}
+def add_flags(parser: argparse.ArgumentParser, *classes: type[Options]) -> None:
+    groups: dict[str, Any] = {}
+    for option in (option for declared in classes for option in declared.declarations().values()):
+        if (topic := option.owner.topic) not in groups and option.kind.form:
+            groups[topic] = parser.add_argument_group(topic)
+        for name, flag in _flags(option).items():
+            groups[topic].add_argument(
+                name, dest=name, help=flag.help.format(option.description).replace("%", "%%"), **flag.shape
+            )
 
 
-_OUTCOME_FLAGS = {
-    "outcome": (_COLUMN, "the column that holds the decision"),
-    "favorable": (_VALUES, "the outcome that is good for a person ('high' or 'low' with --cutoff)"),
-    "unfavorable": (_VALUES, "needed if the outcome has over two values; rows with neither are left out"),
-    "strata": (_COLUMNS, "columns within which people are comparable, such as the job applied for"),
-    "stages": (_COLUMNS, "earlier decisions of a funnel, in order"),
-    "label": (_COLUMN, "who was truly qualified, for error rates"),
-    "label_favorable": (_VALUES, "the label's value for qualified, if it is not --favorable"),
-    "score": (_COLUMN, "a model's numeric score"),
-    "cutoff": ({"metavar": "NUMBER", "type": float}, "make `score >= NUMBER` the outcome"),
-    "probabilities": (
-        {**_per_column("LEVEL=COLUMN"), "metavar": ("ATTRIBUTE LEVEL=COLUMN", "LEVEL=COLUMN")},
-        "membership given as probability columns",
-    ),
-}
-_ATTRIBUTE_FLAGS = {
-    "protected": (_COLUMNS, "the columns that name groups"),
-    "missing": (_VALUES, "values that mean 'not known', in every column"),
-    "missing_in": (_per_column("VALUE"), "values that mean 'not known' in one column"),
-    "categorical": (_COLUMNS, "numeric columns that are codes and not measurements"),
-    "ordered": (_COLUMNS, "numeric columns to search by range"),
-    "order": (_per_column("VALUE"), "the order of a text column's values"),
-    "bins": (_per_column("EDGE"), "the numbers at which tables cut a column"),
-    "quantiles": ({"metavar": ("COLUMN", "N"), "nargs": 2, "action": "append"}, "show a column in N equal bins"),
-    "recode": (_per_column("VALUE=NAME"), "name codes, or join values under one name"),
-    "frequency": (_COLUMN, "how many people each row stands for"),
-    "weight": (_COLUMN, "survey weights"),
-    "max_cells": ({"metavar": "N", "type": int}, "the most cells that Spark may send to the driver"),
-}
-
-
-def add_source_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading the data")
-    group.add_argument("--format", help="the Spark format, if the name does not show it")
-    group.add_argument(
-        "--option", metavar="KEY=VALUE", action="append", help="a reader option, such as sep=';' or encoding=cp1252"
-    )
-    group.add_argument("--where", metavar="SQL", help="keep only the rows that meet a Spark SQL condition")
-    group.add_argument("--engine", choices=["auto", "spark", "local"], help="where to count (default: auto)")
-
-
-def source_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `Source` that were given."""
-    options = pairs("--option", args.option) if args.option else None
-    return given(format=args.format, options=options, where=args.where, engine=args.engine)
+def options_in(args: argparse.Namespace, declared: type[Options]) -> dict[str, Any]:
+    """The keywords that the flags give."""
+    found = {}
+    for name, option in declared.declarations().items():
+        written = {key: (flag, getattr(args, key, None)) for key, flag in _flags(option).items()}
+        parts = {key: flag.read(key, value) for key, (flag, value) in written.items() if value is not None}
+        if len(parts) > 1 and not all(isinstance(part, dict) for part in parts.values()):
+            raise OptionError(f"Give only one of {' and '.join(parts)}.")
+        if parts:
+            found[name] = functools.reduce(operator.or_, parts.values())
+        if option.kind.form == "sides" and parts:
+            found[name] = [found[name].get(side, found[name].get("")) for side in "ab"]
+    return found
 
 
 def source_of(location: str, args: argparse.Namespace) -> Source:
-    from sparkfair.sources import Source
-
-    return Source(location, **source_options(args))
+    return Source(location, **options_in(args, Source))
 
 
-def add_count_flags(parser: argparse.ArgumentParser, *, outcome: bool = True) -> None:
-    """Add a flag for each option of `sf.count`, or only for those that describe attributes."""
-    groups = {"groups": _ATTRIBUTE_FLAGS} | ({"the decision": _OUTCOME_FLAGS} if outcome else {})
-    for title, flags in groups.items():
-        group = parser.add_argument_group(title)
-        for name, (shape, text) in flags.items():
-            group.add_argument(flag_of(name), help=text, **shape)
+def _flags(option: Read[Any, Any]) -> dict[str, Flag]:
+    form, name = option.kind.form, option.flag or option.name.replace("_", "-")
+    if form == "flag" and option.default is True:
+        turned_off = Flag({"action": "store_const", "const": False}, help="do not {}")
+        flags = [turned_off if option.flag else Flag({"action": argparse.BooleanOptionalAction})]
+    elif form and "|" in form:
+        flags = [Flag({"choices": form.split("|")})]
+    else:
+        flags = _FORMS[form] if form else []
+    return {f"--{flag.name.format(name)}": flag for flag in flags}
 
 
-def count_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `sf.count` that were given."""
-    options = given(**{name: getattr(args, name, None) for name in _ATTRIBUTE_FLAGS | _OUTCOME_FLAGS})
-
-    def per_column(name: str) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for column, *items in options.pop(name, ()):
-            if not items:
-                raise OptionError(f"{flag_of(name)} takes a column and then its values, not only {column!r}.")
-            found.setdefault(column, []).extend(items)
-        return found
-
-    if missing := per_column("missing_in"):
-        if "missing" in options:
-            raise OptionError("Give either --missing, for every column, or --missing-in for each.")
-        options["missing"] = missing
-    if order := per_column("order"):
-        options["ordered"] = dict.fromkeys(options.get("ordered", ())) | order
-    edges = {c: [_number("--bins", float, edge) for edge in items] for c, items in per_column("bins").items()}
-    quantiles = {c: _number("--quantiles", int, items[-1]) for c, items in per_column("quantiles").items()}
-    if edges or quantiles:
-        options["bins"] = edges | quantiles
-    for name in ("recode", "probabilities"):
-        if named := per_column(name):
-            # A recoded value, such as <=50K, is likelier to hold an equals sign than its name is.
-            options[name] = {c: pairs(flag_of(name), items, last=name == "recode") for c, items in named.items()}
-    return options
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def pairs(flag: str, items: Iterable[str], *, last: bool = False) -> dict[str, str]:
+def _pairs(flag: str, items: Iterable[str], *, last: bool = False) -> dict[str, str]:
     """Read KEY=VALUE items, split at the first equals sign or at the `last`."""
     found: dict[str, str] = {}
     for item in items:
@@ -136,8 +81,69 @@ def pairs(flag: str, items: Iterable[str], *, last: bool = False) -> dict[str, s
     return found
 
 
-def _number(flag: str, kind: type, text: str) -> Any:
+def _number(flag: str, text: str, kind: type = float) -> Any:
     try:
         return kind(text)
     except ValueError:
-        raise OptionError(f"{flag} takes a column and then numbers, not {text!r}.") from None
+        raise OptionError(f"{flag} takes numbers, not {text!r}.") from None
+
+
+def _several(item: str) -> dict[str, Any]:
+    return {"metavar": item, "nargs": "+", "action": "extend"}
+
+
+def _by_column(item: str, read: Callable[[str, list[str]], Any] = lambda flag, items: items, **named: str) -> Flag:
+    """A flag that takes a column and then its items, once for each column."""
+
+    def by_column(flag: str, uses: list[list[str]]) -> dict[str, Any]:
+        found: dict[str, list[str]] = {}
+        for column, *items in uses:
+            if not items:
+                raise OptionError(f"{flag} takes a column and then its values, not only {column!r}.")
+            found.setdefault(column, []).extend(items)
+        return {column: read(flag, items) for column, items in found.items()}
+
+    return Flag({"metavar": (f"COLUMN {item}", item), "nargs": "+", "action": "append"}, by_column, **named)
+
+
+def _side(side: str, **named: str) -> Flag:
+    return Flag({"metavar": "COLUMN"}, lambda flag, column: {side: column}, **named)
+
+
+_FORMS = {
+    **{form: [Flag({"metavar": form.upper()})] for form in ("column", "text", "path")},
+    "columns": [Flag(_several("COLUMN"))],
+    "values": [Flag(_several("VALUE"))],
+    "gates": [Flag(_several("GATE"))],
+    "number": [Flag({"metavar": "X", "type": float})],
+    "whole": [Flag({"metavar": "N", "type": int})],
+    "span": [Flag({"metavar": ("LOW", "HIGH"), "nargs": 2, "type": float})],
+    "flag": [Flag({"action": "store_const", "const": True})],
+    "tables": [Flag({"metavar": "COLUMN", "nargs": "+", "action": "append"}, help="one table; repeat for more")],
+    "levels": [Flag(_several("COLUMN=VALUE"), _pairs)],
+    "pairs": [Flag(_several("KEY=VALUE"), _pairs)],
+    "settings": [Flag({"metavar": "KEY=VALUE", "action": "append"}, _pairs)],
+    "costs": [
+        Flag(_several("KIND=COST"), lambda flag, items: {k: _number(flag, v) for k, v in _pairs(flag, items).items()})
+    ],
+    "marks": [Flag(_several("VALUE")), _by_column("VALUE", name="{}-in", help="the same in one column")],
+    "ordered": [
+        Flag(
+            _several("COLUMN"), lambda flag, columns: dict.fromkeys(columns), help="numeric columns to search by range"
+        ),
+        _by_column("VALUE", name="order", help="the order of a text column's values"),
+    ],
+    "bins": [
+        _by_column(
+            "EDGE", lambda flag, edges: [_number(flag, edge) for edge in edges], help="where tables cut a number"
+        ),
+        _by_column("N", lambda flag, n: _number(flag, n[-1], int), name="quantiles", help="show it in N equal bins"),
+    ],
+    # A recoded value, such as <=50K, is likelier to hold an equals sign than its name is.
+    "recode": [_by_column("VALUE=NAME", functools.partial(_pairs, last=True))],
+    "probabilities": [_by_column("LEVEL=COLUMN", _pairs)],
+    "sides": [
+        _side(""),
+        *(_side(side, name=f"{{}}-{side}", help=f"the same for {side.upper()} alone") for side in "ab"),
+    ],
+}

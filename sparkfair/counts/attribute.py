@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from sparkfair.counts.grid import snap
 from sparkfair.errors import DataError, unknown
-from sparkfair.sql import as_number, identifier, literal, spelled_as
-from sparkfair.values import MISSING, Key, Value, key_of, name_of, plain
+from sparkfair.meaning.grid import snap
+from sparkfair.meaning.lookup import Lookup
+from sparkfair.meaning.numbers import Numbers
+from sparkfair.spark.sql import as_number, identifier, literal, spelled_as
+from sparkfair.values import MISSING, NUMBER_PATTERN, Key, Value, key_of, name_of, plain
+
+_PLAIN_TEXT = re.compile(rf" *{NUMBER_PATTERN} *|(?!.*(?:inf|true|false))[^0-9]*", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Attribute:
     """The grid that a number with many distinct values is kept on."""
     edges: tuple[float, ...]
     """Where the user asked for the number to be cut."""
-    missing_marks: tuple[Value, ...]
+    missing_keys: tuple[Key, ...]
     bin_of: np.ndarray
     """The row of a table in which each level is shown."""
     bin_names: tuple[str, ...]
@@ -91,6 +96,23 @@ class Attribute:
             raise DataError(unknown(f"value of {self.name!r}:", value, self.bin_names))
         return found
 
+    def lookup(self, code_of: np.ndarray, other: int = 0) -> Lookup:
+        """Gives each value its level's entry of `code_of`, and a value that is at no level `other`."""
+        codes = code_of.tolist()
+        missing = dict.fromkeys(self.missing_keys, codes[-1] if self.has_missing else other)
+        spellings = [value for level in self.levels for value in level.spellings]
+        if self.numeric and self.known:
+            numbers = Numbers(edges=self.edges, padded=False)
+            starts = np.flatnonzero(np.diff(code_of[: self.known])) + 1
+            edges, bins = numbers.read(self.numbers[starts]).tolist(), [codes[i] for i in (0, *starts)]
+            return Lookup(
+                self.name, other, list(missing.items()), () if self.rounded else spellings, edges, bins, numbers
+            )
+        keys = {
+            key_of(value): code for level, code in zip(self.levels, codes, strict=True) for value in level.spellings
+        }
+        return Lookup(self.name, other, list((missing | keys).items()), spellings)
+
     def sql(self, chosen: np.ndarray) -> str:
         """A Spark SQL predicate that is true of exactly the source rows at the `chosen` levels."""
         column = identifier(self.name)
@@ -106,7 +128,7 @@ class Attribute:
 
     def _missing_sql(self, column: str) -> list[str]:
         if self.rounded:
-            number = as_number(column)
+            number = self._number_sql
             marks = [f"{number} = {literal(mark)}" for mark in self._numeric_marks()]
             return [f"{number} IS NULL", f"isnan({number})", *marks]
         truth = any(isinstance(value, bool) for level in self.levels for value in level.spellings)
@@ -117,7 +139,7 @@ class Attribute:
         return [predicate] if (predicate := spelled_as(self.name, spellings, self.text)) else []
 
     def _range_sql(self, first: int, last: int) -> str:
-        column = as_number(identifier(self.name)) if self.text else identifier(self.name)
+        column = self._number_sql if self.text else identifier(self.name)
         low, high = self.levels[first].key, self.levels[last].key
         if not self.rounded:
             terms, ceiling = [f"{column} BETWEEN {literal(low)} AND {literal(high)}"], self.numbers[last]
@@ -130,7 +152,15 @@ class Attribute:
         return f"({' AND '.join(terms)})" if len(terms) > 1 else terms[0]
 
     def _numeric_marks(self) -> list[float]:
-        return [key for key in map(key_of, self.missing_marks) if isinstance(key, int | float)]
+        return [key for key in self.missing_keys if isinstance(key, int | float)]
+
+    @cached_property
+    def _number_sql(self) -> str:
+        """People read this SQL, so it is a bare cast wherever that is known to read each value as counting did."""
+        texts = [value for level in self.levels for value in level.spellings if isinstance(value, str)]
+        if self.text and (self.rounded or not all(map(_PLAIN_TEXT.fullmatch, texts))):
+            return Numbers(padded=False).sql(identifier(self.name), "string")
+        return as_number(identifier(self.name))
 
 
 def span_name(levels: tuple[Level, ...], rounded: bool, first: int, last: int) -> str:
@@ -142,11 +172,3 @@ def span_name(levels: tuple[Level, ...], rounded: bool, first: int, last: int) -
     if first == last:
         return low
     return f"{low}–{high}" if low[0].isdigit() and low[-1].isdigit() and "-" not in low else f"{low} to {high}"
-
-
-def equal_shares(people: np.ndarray, most: int) -> np.ndarray:
-    """Number consecutive levels into `most` bins or fewer, of nearly equal population."""
-    if len(people) <= most:
-        return np.arange(len(people))
-    middles = np.cumsum(people, dtype=float) - people / 2
-    return np.unique(np.floor(middles * most / people.sum()), return_inverse=True)[1]

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sparkfair.counts.amounts import WEIGHT, WEIGHT_SQUARED
 from sparkfair.counts.attribute import Attribute
-from sparkfair.grouping import Grouping, group
+from sparkfair.engines.amounts import WEIGHT, WEIGHT_SQUARED
+from sparkfair.stats.grouping import Grouping, group
 
 
 @dataclass(frozen=True)

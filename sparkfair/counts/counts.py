@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from sparkfair import locations, storage
-from sparkfair.counts import outcomes
+from sparkfair.counts import outcomes, stored
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.cells import Cells, Groups
 from sparkfair.counts.levels import interpret
-from sparkfair.counts.tally import Coded, Tally, merge
+from sparkfair.engines.amounts import WEIGHT, WEIGHT_SQUARED
+from sparkfair.engines.tally import Coded, Tally, merge
 from sparkfair.errors import DataError, OptionError, listing, unknown
-from sparkfair.spec import Spec, column_names
+from sparkfair.io import locations, storage
+from sparkfair.meaning.lookup import ABSENT, FAVORABLE, NEITHER, UNFAVORABLE
+from sparkfair.options.kinds import column_names
+from sparkfair.options.spec import SAMPLE, Spec
 from sparkfair.values import name_of
 
 _LEAST_LABELLED_RATIO = 0.1
@@ -35,6 +38,13 @@ class Rows:
     missing_outcome: int
     other_outcome: int
     """Rows whose outcome is neither `favorable` nor `unfavorable`."""
+
+
+class Classified(NamedTuple):
+    classes: list[np.ndarray]
+    favorable: np.ndarray
+    sums: list[np.ndarray]
+    """The people, their mass and their squared weights."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,16 +71,23 @@ class Counts:
         return cls(first.spec, merge([first.tally, *(other.tally for other in others)], first.spec))
 
     @classmethod
+    def of_samples(cls, spec: Spec, a: Tally, b: Tally) -> Counts:
+        """Two tallies to compare, under a spec of two samples. If that has a weight, a side without one weighs 1."""
+
+        def side(tally: Tally, name: str) -> Tally:
+            totals = (WEIGHT, WEIGHT_SQUARED) if spec.weight else ()
+            sums = {total: tally.sums.get(total, tally.n.astype(float)) for total in totals}
+            return dataclasses.replace(tally, sums=sums).with_constant(SAMPLE, name)
+
+        return cls(spec, merge([side(a, "A"), side(b, "B")], spec))
+
+    @classmethod
     def load(cls, path: locations.Location) -> Counts:
         """Read what `save` wrote, in this or any earlier release."""
-        from sparkfair.counts import stored
-
         return cls(*stored.loads(storage.read_bytes(path), path))
 
     def save(self, path: locations.Location) -> None:
         """Write one Parquet file, atomically, on any filesystem that Spark can reach."""
-        from sparkfair.counts import stored
-
         storage.write_bytes(path, stored.dumps(self.spec, self.tally))
 
     def __add__(self, other: Counts) -> Counts:
@@ -84,11 +101,11 @@ class Counts:
 
     @cached_property
     def rows(self) -> Rows:
-        by_side = np.bincount(self._side - outcomes.NEITHER, weights=self.tally.n, minlength=4)
+        by_side = np.bincount(self._side - NEITHER, weights=self.tally.n, minlength=4)
         neither, absent, unfavorable, favorable = map(int, by_side)
         return Rows(neither + absent + unfavorable + favorable, unfavorable + favorable, absent, neither)
 
-    @property
+    @cached_property
     def attributes(self) -> dict[str, Attribute]:
         """The protected attributes and the strata."""
         return {name: attribute for name, (attribute, _) in self._interpreted.items()}
@@ -103,7 +120,7 @@ class Counts:
         yes_or_no = [name for name in (*spec.stages, spec.label) if name]
         return Cells(
             levels={name: per_cell(name, level_of) for name, (_, level_of) in self._interpreted.items()},
-            favorable=self._side[analyzed] == outcomes.FAVORABLE,
+            favorable=self._side[analyzed] == FAVORABLE,
             n=self.tally.n[analyzed],
             sums={name: values[analyzed] for name, values in self.tally.sums.items()},
             sides={name: per_cell(name, outcomes.sides(name, columns[name], spec)) for name in yes_or_no},
@@ -112,9 +129,9 @@ class Counts:
         )
 
     def attribute(self, name: str) -> Attribute:
-        if name not in self._interpreted:
-            raise OptionError(unknown("attribute", name, self._interpreted))
-        return self._interpreted[name][0]
+        if name not in self.attributes:
+            raise OptionError(unknown("attribute", name, self.attributes))
+        return self.attributes[name]
 
     def groups(self, by: str | Sequence[str]) -> Groups:
         """Totals for each occupied combination of the attributes `by`, ordered ones in their bins."""
@@ -125,6 +142,22 @@ class Counts:
         for name in by:
             self.attribute(name)
         return self
+
+    @property
+    def on_driver(self) -> Counts:
+        """Every cell at once. It is None for wide counts."""
+        return self
+
+    @property
+    def blocks(self) -> list[Counts]:
+        """Joint counts that together hold every attribute."""
+        return [self]
+
+    def by_class(self, classes: Mapping[str, np.ndarray]) -> Classified:
+        """The cells, with each level of some attributes replaced by its entry in `classes`."""
+        cells = self.cells
+        found = [class_of.take(cells.levels[name]) for name, class_of in classes.items()]
+        return Classified(found, cells.favorable, [cells.n, cells.mass, cells.mass_squared])
 
     def to_pandas(self) -> pd.DataFrame:
         """One row for each group of all the attributes, with `n` and `selected`."""
@@ -155,31 +188,30 @@ class Counts:
 
     def by_inclusion(self) -> Counts:
         """Every row, with being analyzed at all as its favorable outcome."""
-        spec = self.spec
-        kept = [*spec.attributes, *filter(None, [spec.design])]
-        columns = {name: self.tally.columns[name] for name in kept}
-        columns[_ANALYZED] = Coded([False, True], (self._side >= 0).astype(np.int8))
-        decision: dict[str, Any] = {"outcome": _ANALYZED, "favorable": (True,), "unfavorable": (), "stages": ()}
-        spec = dataclasses.replace(spec, **decision, label=None, score=None, cutoff=None)
-        return Counts(spec, dataclasses.replace(self.tally, columns=columns))
+        analyzed = Coded([0, 1], (self._side >= 0).astype(np.int8))
+        return Counts(self.spec.decided_by(_ANALYZED).without_model(), self.tally.with_column(_ANALYZED, analyzed))
+
+    def of_everyone(self) -> Counts:
+        """Every row with one outcome, so that none is left out for lack of one."""
+        return Counts(self.spec.decided_by(_ANALYZED), self.tally.with_constant(_ANALYZED, 1))
+
+    def at_stage(self, position: int) -> Counts:
+        return Counts(self.spec.at_stage(position), self.tally)
 
     def scaled(self, n: np.ndarray) -> Counts:
         """The same cells holding `n` rows each, of their average weight: a subset or a resample."""
         sums = {name: values * (n / self.tally.n) for name, values in self.tally.sums.items()}
-        kept = np.flatnonzero(n)
-        # Values that no longer occur stay listed, so each attribute keeps its kind and its spellings.
-        columns = {k: dataclasses.replace(c, codes=c.codes[kept]) for k, c in self.tally.columns.items()}
-        return Counts(self.spec, Tally(columns, n[kept], {name: values[kept] for name, values in sums.items()}))
+        return Counts(self.spec, Tally(self.tally.columns, n, sums).take(np.flatnonzero(n)))
 
     def validated(self) -> Counts:
         """Refuse counts with no rows, or whose options do not fit the values seen."""
         if not len(self.tally):
             raise DataError("The data has no rows. Check the source and any filter.")
-        for name in (self._outcome, *self.spec.stages, self.spec.label):
+        for name in (self.spec.decision, *self.spec.stages, self.spec.label):
             if name:
                 outcomes.check_sides(name, self.tally.columns[name], self.spec)
         if not len(self.cells.n):
-            raise DataError(f"No row has a value in {self._outcome!r}.")
+            raise DataError(f"No row has a value in {self.spec.decision!r}.")
         if self.spec.label and not self.spec.label_favorable:
             self._refuse_backwards_label(self.spec.label)
         return self
@@ -188,11 +220,11 @@ class Counts:
         """Refuse counts in which everyone has the same outcome, as there is nothing to compare."""
         cells = self.cells
         if not self.has_both_outcomes:
-            seen = sorted({name_of(value) for value in self.tally.columns[self._outcome].values})
+            seen = sorted({name_of(value) for value in self.tally.columns[self.spec.decision].values})
             who = "Everyone" if cells.mass[cells.favorable].any() else "Nobody"
             raise DataError(
                 f"{who} was selected: all {self.rows.analyzed:,} analyzed rows have the same outcome, so there is "
-                f"nothing to compare. Values of {self._outcome!r}: {listing(seen)}. Check the outcome options and "
+                f"nothing to compare. Values of {self.spec.decision!r}: {listing(seen)}. Check the outcome options and "
                 "any filter."
             )
 
@@ -214,18 +246,12 @@ class Counts:
                 f"not mean qualified. Set `label_favorable` to the value of {label!r} that does."
             )
 
-    @property
-    def _outcome(self) -> str:
-        name = self.spec.outcome or self.spec.score
-        assert name is not None
-        return name
-
     @cached_property
     def _side(self) -> np.ndarray:
-        columns = ((name, self.tally.columns[name]) for name in (self._outcome, *self.spec.stages))
+        columns = ((name, self.tally.columns[name]) for name in (self.spec.decision, *self.spec.stages))
         side, *stages = (outcomes.sides(name, column, self.spec).take(column.codes) for name, column in columns)
         for stage in stages:  # someone who was rejected early has no final decision, and was not selected
-            side[(side == outcomes.ABSENT) & (stage == outcomes.UNFAVORABLE)] = outcomes.UNFAVORABLE
+            side[(side == ABSENT) & (stage == UNFAVORABLE)] = UNFAVORABLE
         return side
 
     @cached_property

@@ -9,11 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from sparkfair.counts.attribute import Attribute, Level, equal_shares, span_name
-from sparkfair.counts.tally import NUMERIC_SHARE, Coded
+from sparkfair.counts.attribute import Attribute, Level, span_name
+from sparkfair.engines.tally import NUMERIC_SHARE, Coded
 from sparkfair.errors import DataError, listing
-from sparkfair.grouping import code_type
-from sparkfair.spec import Spec
+from sparkfair.meaning.numbers import Numbers
+from sparkfair.options.spec import Spec
+from sparkfair.stats.arrays import equal_shares
+from sparkfair.stats.grouping import code_type
 from sparkfair.values import MISSING, Key, folded, key_of, name_of
 
 MOST_CATEGORIES = 32
@@ -43,7 +45,8 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
     counted = people.tolist()
     sizes = {key: sum(counted[i] for i in positions) for key, positions in members.items()}
     keys = _in_order(name, [key for key in members if key is not None and sizes[key]], members, column, spec)
-    keys += [None] * bool(sizes.get(None))
+    if sizes.get(None):
+        keys.append(None)
 
     new_names = {key_of(new): new for new in recode.values()}
     levels, level_of = [], np.zeros(len(column.values), code_type(len(keys)))
@@ -70,7 +73,7 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
         text=column.text,
         digits=column.digits,
         edges=spec.edges(name),
-        missing_marks=spec.missing.get(name, ()),
+        missing_keys=tuple(sorted(spec.missing_keys(name), key=repr)),
         bin_of=bin_of,
         bin_names=bin_names,
     )
@@ -164,9 +167,8 @@ def _bins(
             for low, high in pairwise(bins)
         ]
         every = [f"under {name_of(bins[0])}", *inner, f"{name_of(bins[-1])} and over"]
-        # A float32 column's 0.7 is a hair under 0.7, and its name is the number that was meant.
-        meant = [level.key if rounded else level.name for level in levels[: len(known)]]
-        used, bin_of = np.unique(np.searchsorted(bins, np.array(meant, float), side="right"), return_inverse=True)
+        meant = Numbers(edges=bins).read(known)
+        used, bin_of = np.unique(np.searchsorted(bins, meant, side="right"), return_inverse=True)
         names = [every[i] for i in used]
     else:
         bin_of = equal_shares(people[: len(known)], bins or DEFAULT_BINS)

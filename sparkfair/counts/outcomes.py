@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 
-from sparkfair.counts.tally import Coded, numbers_of
+from sparkfair.engines.tally import Coded, numbers_of
 from sparkfair.errors import DataError, listing
-from sparkfair.spec import Spec
+from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
+from sparkfair.options.spec import Spec
 from sparkfair.values import Value, key_of, name_of
-
-FAVORABLE, UNFAVORABLE, ABSENT, NEITHER = 1, 0, -1, -2
 
 
 def sides(name: str, column: Coded, spec: Spec) -> np.ndarray:
     """FAVORABLE, UNFAVORABLE, ABSENT or NEITHER for each raw value of a yes-or-no column."""
-    if name == spec.score and spec.cutoff is not None:
-        numbers = scores(column, spec)
-        favorable = numbers >= spec.cutoff if spec.favorable == ("high",) else numbers < spec.cutoff
-        return np.where(np.isnan(numbers), ABSENT, favorable).astype(np.int8)
-    good, bad = ({key_of(value) for value in values} for values in _named(name, spec))
-    missing = spec.missing_keys(name)
-
-    def side(value: Value) -> int:
-        key = key_of(value)
-        if key in good:
-            return FAVORABLE
-        if key in bad:
-            return UNFAVORABLE
-        return ABSENT if key in missing else NEITHER if bad else UNFAVORABLE
-
-    return np.array([side(value) for value in column.values], np.int8)
+    lookup = Lookup.of_sides(spec, name)
+    if lookup.bins:  # a score's marks are gone by now, and a point of its grid may equal one
+        lookup = replace(lookup, keys=[(None, ABSENT)])
+    return lookup.codes(scores(column, spec) if lookup.bins else column.values).astype(np.int8)
 
 
 def scores(column: Coded, spec: Spec) -> np.ndarray:
@@ -55,7 +43,7 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
     side = sides(name, column, spec)
     if name == spec.score and spec.cutoff is not None:
         return
-    good, bad = _named(name, spec)
+    good, bad = spec.sides(name)
     option = "label_favorable" if name == spec.label else "favorable"
     seen = sorted({name_of(value) for value in column.values})
     if FAVORABLE not in side:
@@ -72,9 +60,3 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
             else "Name the unfavorable ones in `unfavorable`; rows with neither are left out and counted."
         )
         raise DataError(f"{name!r} has more than two values: {listing(seen)}. {fix}")
-
-
-def _named(name: str, spec: Spec) -> tuple[tuple[Value, ...], tuple[Value, ...]]:
-    if name == spec.label and name != spec.outcome and spec.label_favorable:
-        return spec.label_favorable, ()
-    return spec.favorable, spec.unfavorable

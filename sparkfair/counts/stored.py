@@ -14,18 +14,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from sparkfair.counts.tally import Coded, Tally
+from sparkfair.engines.tally import Coded, Tally
 from sparkfair.errors import DataError
-from sparkfair.grouping import code_type
-from sparkfair.spec import Spec
+from sparkfair.options.spec import Spec
+from sparkfair.stats.grouping import code_type
 
 FORMAT_VERSION = 1
 _HEADER = b"sparkfair"
 
 
 def dumps(spec: Spec, tally: Tally) -> bytes:
+    import pyarrow.parquet as pq  # slow to load
+
     arrays = {f"key_{i}": column.codes.astype("<i4") for i, column in enumerate(tally.columns.values())}
     arrays["n"] = tally.n.astype("<i8")
     arrays |= {f"sum_{i}": values.astype("<f8") for i, values in enumerate(tally.sums.values())}
@@ -43,6 +44,8 @@ def dumps(spec: Spec, tally: Tally) -> bytes:
 
 def loads(data: bytes, location: object) -> tuple[Spec, Tally]:
     """Read what `dumps` wrote. `location` is for messages."""
+    import pyarrow.parquet as pq
+
     try:
         table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
         header = json.loads((table.schema.metadata or {})[_HEADER])

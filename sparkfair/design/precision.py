@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from sparkfair.counts import AnyCounts, Counts
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.cells import Groups
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.counts import Counts
+from sparkfair.counts.rules import Rule
 from sparkfair.design.strata import Design
-from sparkfair.grouping import group
-from sparkfair.rules import Rule
+from sparkfair.stats.grouping import group
 
 _LARGEST_SHAPE = 1e8  # the beta quantile loses accuracy past it, and a smaller shape only widens an interval
 _SMALLEST_TAIL = 1e-300
@@ -65,6 +65,8 @@ def msd_interval(
     counts: AnyCounts, rule: Rule, upper_bound: float, log_family: float, alpha: float
 ) -> tuple[float, float]:
     """An interval for the MSD of all rows, from the `rule` found among exp(`log_family`) in a sample."""
+    from scipy import special
+
     protected = counts.spec.protected
     margin = counts.marginal(rule.attributes or protected[:1])
     design, cells, inside = Design.unchecked(margin), margin.cells, rule.covers(margin)
@@ -143,6 +145,8 @@ def _unseen(design: Design, undrawn: np.ndarray) -> np.ndarray:
 def _limits(hits: _Total, misses: _Total, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """Limits of hits / (hits + misses). With equal weights and a small sampling fraction, Clopper and Pearson's."""
 
+    from scipy import special
+
     def lowest(top: _Total, other: _Total) -> np.ndarray:
         a, b = top.shape, other.shape
         quantile = special.betaincinv(a, b, tail)
@@ -155,6 +159,8 @@ def _limits(hits: _Total, misses: _Total, tail: float) -> tuple[np.ndarray, np.n
 
 
 def _wilson_sizes(hits: _Total, misses: _Total, confidence: float) -> np.ndarray:
+    from scipy import special
+
     tail, mass = (1 - confidence) / 2, hits.mass + misses.mass
     ends = np.array(_limits(hits, misses, tail))
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts, Counts
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.counts import Counts
 from sparkfair.design.labels import Label
 from sparkfair.errors import DataError
+from sparkfair.text import crossed
+from sparkfair.values import folded
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +52,13 @@ class Design:
         return np.array([label.drawn for label in self.labels])
 
     @cached_property
+    def population(self) -> np.ndarray:
+        return np.array([label.population for label in self.labels])
+
+    @cached_property
     def undrawn(self) -> np.ndarray:
         """The share of each stratum that is not in the sample: the finite-population correction."""
-        return 1 - self.drawn / np.array([label.population for label in self.labels])
+        return 1 - self.drawn / self.population
 
     @cached_property
     def of_cell(self) -> np.ndarray:
@@ -73,35 +80,28 @@ class Design:
 
         The values must bear that out, since a column may have been rewritten after the draw.
         """
-        if not {_folded(name) for name in names if name} & set(map(_folded, self.columns)):
+        if not {folded(name) for name in names if name} & set(map(folded, self.columns)):
             return None
         found = np.zeros(len(self.labels), values.dtype)
         found[self.of_cell] = values
         return found if (found[self.of_cell] == values).all() else None
 
     def __str__(self) -> str:
-        facts = self._facts()
-        by = f" in {facts['strata_count']:,} strata of {' × '.join(self.columns)}" if self.columns else ""
-        absent = facts["drawn"] - facts["rows"]
+        by = f" in {len(self.labels):,} strata of {crossed(self.columns)}" if self.columns else ""
+        absent = self.drawn.sum() - self.present.sum()
+        less = f", less {absent:,} drawn rows that are not in the data" if absent else ""
         return (
-            f"These are estimates from a sample of {facts['drawn']:,} of {facts['population']:,} rows{by}"
-            f"{f', less {absent:,} drawn rows that are not in the data' * bool(absent)}. Rates are weighted, "
-            "and their intervals are for what an audit of all the rows would find."
+            f"These are estimates from a sample of {self.drawn.sum():,} of {self.population.sum():,} rows{by}{less}. "
+            "Rates are weighted, and their intervals are for what an audit of all the rows would find."
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self._facts(), "summary": str(self)}
-
-    def _facts(self) -> dict[str, Any]:
         return {
             "rows": int(self.present.sum()),
             "drawn": int(self.drawn.sum()),
-            "population": sum(label.population for label in self.labels),
+            "population": int(self.population.sum()),
             "strata": list(self.columns),
             "strata_count": len(self.labels),
             "whole_strata": int((self.undrawn == 0).sum()),
+            "summary": str(self),
         }
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()

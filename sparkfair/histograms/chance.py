@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparkfair.histograms.splits import Size
-from sparkfair.tails import hypergeometric_log_tail
+from sparkfair.stats.tails import hypergeometric_log_tail
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Pool:
         return ((1 - self.rate) * favorable + self.rate * unfavorable) / self.favorable.mass
 
     def variance(self, sums: np.ndarray) -> np.ndarray:
-        """That of each part's share of the favorable rows. `sums` has the rows of `Table.sums`."""
+        """That of each part's share of the favorable rows. `sums` has the rows of `SplitCells.sums`."""
         everyone, share = self.everyone, (sums[0] + sums[1]) / self.everyone.mass
 
         def spread(favorable: np.ndarray | float, unfavorable: np.ndarray | float) -> np.ndarray | float:

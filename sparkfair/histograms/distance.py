@@ -5,28 +5,24 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from sparkfair.errors import OptionError, unknown
 from sparkfair.histograms.results import Cell, Comparison
 from sparkfair.histograms.splits import Pair, Split
 from sparkfair.histograms.table import TOP_CELLS, Masses
+from sparkfair.options.analyses import AGAINST, SUBGROUP, Confidence, Delta
+from sparkfair.options.declared import Option, Read
+from sparkfair.options.kinds import COLUMNS, Names
 
 _ROUNDING = Fraction(1, 10**12)  # of summed weights, whose last digits depend on the order of the rows
 
 
-def read_share(option: str, value: object, *, closed: bool = False) -> float:
-    """A number between 0 and 1, taken as it prints: a float32 of 0.1 is 0.1."""
-    number = float(str(value)) if isinstance(value, float | np.floating) else value
-    if (
-        isinstance(number, bool)
-        or not isinstance(number, Real)
-        or not (0 < float(number) < 1 or (closed and number in (0, 1)))
-    ):
-        raise OptionError(f"`{option}` takes a number between 0 and 1, not {value!r}.")
-    return float(number)
+class LinfOptions(Delta, Confidence):
+    subgroup: Option[Any] = Option(SUBGROUP, "the subgroup to test: a Rule, or a mapping such as {'sex': 'F'}")
+    against: Option[str] = Option(AGAINST, "everyone, or rest for everyone outside the subgroup", "everyone")
+    over: Names = Read(COLUMNS, "the attributes of the histogram, if not all the other protected ones", ())
 
 
 def margin_factor(confidence: float) -> float:
@@ -35,7 +31,7 @@ def margin_factor(confidence: float) -> float:
 
 
 @dataclass(frozen=True)
-class Judge:
+class LinfTerms:
     """The terms of a test."""
 
     delta: float
@@ -43,11 +39,8 @@ class Judge:
     confidence: float
 
     @classmethod
-    def of(cls, delta: float, against: str, confidence: float, two_sample: bool) -> Judge:
-        if against not in ("everyone", "rest"):
-            raise OptionError(unknown("value of `against`:", against, ("everyone", "rest")))
-        delta, confidence = read_share("delta", delta, closed=True), read_share("confidence", confidence)
-        return cls(delta, "B" if two_sample else against, confidence)
+    def of(cls, options: LinfOptions, two_sample: bool) -> LinfTerms:
+        return cls(float(options.delta), "B" if two_sample else options.against, options.confidence)
 
     def scale(self, pair: Pair) -> Fraction:
         """Everyone is a blend of the subgroup and the rest, so each gap to the rest shrinks by this factor."""

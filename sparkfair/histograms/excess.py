@@ -12,7 +12,7 @@ from sparkfair.histograms.chance import Pool, bernstein, log_chance_of_none
 from sparkfair.histograms.distance import margin_factor
 from sparkfair.histograms.results import Comparison, ExcessCell
 from sparkfair.histograms.splits import Pair
-from sparkfair.histograms.table import TOP_CELLS, Masses, Table
+from sparkfair.histograms.table import TOP_CELLS, Masses, SplitCells
 
 TOO_WIDE = "Too many cells would have to leave the cluster. Use fewer or coarser attributes."
 _ALL_MISSING = "Every cell has a (missing) level."
@@ -58,7 +58,7 @@ def between_samples(found: Comparison, pair: Pair, masses: Masses, alpha: float,
 class Decision:
     """Measures the excess of each subgroup of a split. `alpha` is one comparison's chance of a false alarm."""
 
-    table: Table
+    table: SplitCells
     against: str
     alpha: float
     every_cell: bool

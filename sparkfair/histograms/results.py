@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
-from sparkfair.result import SAMPLE_NOTE, Result
-from sparkfair.rules import Rule
-
-_ROUNDING = 1e-12  # an excess that equals its limit is not over it
+from sparkfair.counts.rules import Rule
+from sparkfair.result import Result, Stored
+from sparkfair.schema import LinfData
+from sparkfair.text import label
+from sparkfair.verdicts import ROUNDING
 
 
 @dataclass(frozen=True)
-class Cell:
+class Cell(Stored):
     """One cell, and its share of each of the two histograms."""
 
     levels: dict[str, str]
@@ -23,7 +23,7 @@ class Cell:
     reference_share: float
 
     def __str__(self) -> str:
-        return " AND ".join(f"{name} = {level}" for name, level in self.levels.items())
+        return label(self.levels)
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ class ExcessCell(Cell):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Stored):
     """One subgroup's histogram against the reference. With a `reason`, the figures are undefined."""
+
+    derived = ("sql", "worst_cell")
 
     subgroup: Rule
     over: tuple[str, ...]
@@ -72,35 +74,19 @@ class Comparison:
     rows and chance does not explain that."""
 
     @property
+    def sql(self) -> str:
+        return self.subgroup.sql
+
+    @property
     def worst_cell(self) -> Cell | None:
         return self.cells[0] if self.cells else None
-
-    def __str__(self) -> str:
-        if self.distance is None:
-            return f"{self.subgroup}: undefined. {self.excess_reason or self.reason}"
-        cell = self.cells[0]
-        distance = (
-            f"{self.subgroup}: distance {self.distance:.3f} ± {self.margin:.3f}, "
-            f"{'within' if self.passed else 'over'} delta. "
-            f"Worst cell: {cell} ({cell.share:.1%} against {cell.reference_share:.1%})."
-        )
-        if self.excess is None:
-            return f"{distance} The excess is not measured. {self.excess_reason}"
-        chance = "beyond chance" if self.beyond_chance else "within chance"
-        where = f" at {self.excess_cell}" if self.excess_cell else ""
-        return f"{distance} Excess {self.excess:.3f}{where}, {chance} (margin {self.excess_margin:.3f})."
-
-    def to_dict(self) -> dict[str, Any]:
-        cells = [asdict(cell) for cell in self.cells]
-        named = {"subgroup": str(self.subgroup), "sql": self.subgroup.sql, "over": list(self.over)}
-        excess_cell = asdict(self.excess_cell) if self.excess_cell else None
-        worst_cell = cells[0] if cells else None
-        return vars(self) | named | {"cells": cells, "worst_cell": worst_cell, "excess_cell": excess_cell}
 
 
 @dataclass(frozen=True, repr=False)
 class Linf(Result):
     """One comparison for each subgroup tested. `distance`, `passed` and the like are the worst one's."""
+
+    section, form = "linf", LinfData
 
     comparisons: tuple[Comparison, ...]
     delta: float
@@ -109,14 +95,15 @@ class Linf(Result):
     confidence: float
     from_sample: bool
 
-    def is_from_sample(self) -> bool:
-        return self.from_sample
-
     @cached_property
     def worst(self) -> Comparison | None:
         """The comparison with the largest distance, of those that decide the verdict."""
         deciding = [c for c in self.comparisons if c.distance is not None and not c.missing]
         return max(deciding, key=lambda c: (not c.passed, c.distance), default=None)
+
+    @property
+    def subgroup(self) -> Rule | None:
+        return self.worst.subgroup if self.worst else None
 
     @property
     def distance(self) -> float | None:
@@ -156,7 +143,7 @@ class Linf(Result):
             assert comparison.excess is not None and comparison.excess_margin is not None
             return comparison.excess - comparison.excess_margin if by_margin else comparison.excess
 
-        bar = (self.delta if limit is None else limit) + _ROUNDING
+        bar = (self.delta if limit is None else limit) + ROUNDING
         found = (c for c in self.comparisons if c.beyond_chance and not c.missing and size(c) > bar)
         return tuple(sorted(found, key=size, reverse=True))
 
@@ -177,28 +164,3 @@ class Linf(Result):
             for c in self.comparisons
         ]
         return pd.DataFrame(rows, columns=columns)
-
-    def __repr__(self) -> str:
-        against = {"rest": "everyone else", "B": "sample B"}.get(self.against, self.against)
-        lines = [f"  {comparison}" for comparison in self.comparisons]
-        if self.against != "B":
-            lines.append("A distance can be due to who applied. The excess sets that aside.")
-        if self.from_sample:
-            lines.append(SAMPLE_NOTE)
-        return "\n".join([f"ℓ∞ test against {against}, delta {self.delta:g}", *lines])
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "delta": self.delta,
-            "against": self.against,
-            "confidence": self.confidence,
-            "from_sample": self.from_sample,
-            "subgroup": str(self.worst.subgroup) if self.worst else None,
-            "distance": self.distance,
-            "passed": self.passed,
-            "margin": self.margin,
-            "worst_cell": asdict(self.worst_cell) if self.worst_cell else None,
-            "reason": self.reason,
-            "undecided": self.undecided,
-            "comparisons": [comparison.to_dict() for comparison in self.comparisons],
-        }

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts, Counts
 from sparkfair.counts.attribute import Attribute
-from sparkfair.rules import Condition, Rule
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.counts import Counts
+from sparkfair.counts.rules import Condition, Rule
 
 
 @dataclass(frozen=True)

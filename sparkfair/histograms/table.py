@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sparkfair.counts import Counts
 from sparkfair.counts.attribute import Attribute
-from sparkfair.grouping import Grouping, group
+from sparkfair.counts.counts import Counts
 from sparkfair.histograms.splits import Pair, Split, sides
-from sparkfair.spec import Spec
+from sparkfair.options.spec import Spec
+from sparkfair.stats.grouping import Grouping, group
 
 TOP_CELLS = 10
 
@@ -63,7 +63,7 @@ class Masses:
 
 
 @dataclass(frozen=True)
-class Table:
+class SplitCells:
     """The analyzed rows of a split, with one entry for each side and cell, in that order."""
 
     split: Split
@@ -76,7 +76,7 @@ class Table:
     """The entries' favorable and unfavorable mass (or A's and B's), then their squared weights if weighted."""
 
     @classmethod
-    def of(cls, spec: Spec, split: Split, grid: Grid, side: np.ndarray, amounts: Sequence[np.ndarray]) -> Table:
+    def of(cls, spec: Spec, split: Split, grid: Grid, side: np.ndarray, amounts: Sequence[np.ndarray]) -> SplitCells:
         """From the side of each of the grid's entries, and their amounts in the order of `sums`."""
         count = max(split.pairs[-1].side + 1, 2)
         merged = group([side, grid.cells.ids], [count, len(grid.cells)], len(side))
@@ -124,7 +124,7 @@ class Table:
             yield Masses(self.grid, cells, own, total[cells] - own)
 
 
-def local_tables(counts: Counts, splits: Sequence[Split]) -> Iterator[Table]:
+def local_tables(counts: Counts, splits: Sequence[Split]) -> Iterator[SplitCells]:
     cells = counts.cells
     entries = np.flatnonzero(cells.mass > 0)
     bins = {}
@@ -136,4 +136,4 @@ def local_tables(counts: Counts, splits: Sequence[Split]) -> Iterator[Table]:
     columns = [(amount * outcome)[entries].astype(float) for amount in amounts for outcome in outcomes]
     for split in splits:
         grid = Grid.of(split.over, [bins[a.name] for a in split.over], len(entries))
-        yield Table.of(counts.spec, split, grid, sides(counts, split.classes, entries), columns)
+        yield SplitCells.of(counts.spec, split, grid, sides(counts, split.classes, entries), columns)

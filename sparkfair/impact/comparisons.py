@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
-from sparkfair.impact import frames, intervals
-from sparkfair.impact.criteria import ROUNDING, UNDEFINED, Criteria
+from sparkfair.impact import frames
 from sparkfair.impact.families import Parts
 from sparkfair.impact.rate_tests import RateTests
-from sparkfair.impact.rates import Rates, divide, spread
+from sparkfair.impact.rates import Rates
 from sparkfair.impact.references import Pairing
 from sparkfair.impact.standings import Standings, unbeaten
-from sparkfair.tails import LOG_10, normal_log_p, p_of
+from sparkfair.options.analyses import Criteria
+from sparkfair.stats import intervals
+from sparkfair.stats.arrays import divide, spread
+from sparkfair.stats.tails import LOG_10, normal_log_p, p_of
+from sparkfair.verdicts import ROUNDING, UNDEFINED
 
 Positions = np.ndarray | slice
 
@@ -40,7 +43,7 @@ class RateMeasure:
         (x1, n1), (x2, n2) = self.fraction(own[defined]), self.fraction(other[defined])
         # One division of whole numbers, so that 12/20 over 15/20 is 0.8 and not 0.7999….
         ratios = spread((x1 * n2) / (x2 * n1), defined)
-        return ratios if self.rates.counted else self.criteria.snapped(ratios)
+        return ratios if self.rates.counted else snapped(ratios, self.criteria.threshold)
 
     def fails(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Whether each ratio is under the threshold."""
@@ -205,7 +208,7 @@ class Comparisons:
         (x1, n1), (x2, n2) = (self.measure.fraction(groups) for groups in both)
         criteria, own, other = self.criteria, x1 * n2, x2 * n1
 
-        def outside(top: np.ndarray, bottom: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+        def outside(top: np.ndarray, bottom: np.ndarray, ends: Sequence[float]) -> np.ndarray:
             return self.measure.below(top, bottom, ends[0]) | self.measure.below(-top, bottom, -ends[1])
 
         # Moving one selection between the groups moves the gap in rates by 1/n1 + 1/n2.
@@ -222,3 +225,8 @@ class Comparisons:
     @cached_property
     def _sizes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.rates.for_intervals(self.criteria.confidence).pairs(self.contrasted, self.pairing.reference)
+
+
+def snapped(ratios: np.ndarray, threshold: float) -> np.ndarray:
+    """Make a ratio of float sums that is within rounding error of the threshold equal to it."""
+    return np.where(np.abs(ratios - threshold) <= ROUNDING, threshold, ratios)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkfair.impact.criteria import Criteria
+from sparkfair.options.analyses import Criteria
 
 SELECTION, SEARCHES = "selection", "searches"
 _SHARED = "shared"

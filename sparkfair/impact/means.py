@@ -8,8 +8,9 @@ import numpy as np
 from scipy import special
 
 from sparkfair.impact.membership import Membership
-from sparkfair.impact.rates import divide, weighted_sizes
-from sparkfair.tails import student_log_p
+from sparkfair.impact.rates import weighted_sizes
+from sparkfair.stats.arrays import divide
+from sparkfair.stats.tails import student_log_p
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sparkfair.counts import AnyCounts, Counts
-from sparkfair.counts.amounts import share_product, share_sum
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.cells import Cells, Groups
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.counts import Counts
+from sparkfair.engines.amounts import share_product, share_sum
 from sparkfair.errors import DataError, OptionError, listing, unknown
-from sparkfair.spec import Spec, column_names
+from sparkfair.options.kinds import column_names
+from sparkfair.options.spec import Spec
 from sparkfair.values import MISSING
 
 _ROUNDING = 0.005  # probabilities are often stored to two or three decimals

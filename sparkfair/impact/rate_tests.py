@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from sparkfair.impact.rates import Rates, divide, spread
-from sparkfair.tails import LOG_10, chi_square_log_p, fisher_log_p, normal_log_p, p_of
-from sparkfair.text import p_phrase
+from sparkfair.impact.rates import Rates
+from sparkfair.result import Stored
+from sparkfair.stats.arrays import divide, spread
+from sparkfair.stats.tails import LOG_10, chi_square_log_p, fisher_log_p, normal_log_p, p_of
 
 EXACT_BELOW = 30
 """The expected count under which the verdict takes the exact test. It is above the customary 5 because
@@ -67,7 +67,7 @@ def fractional_fisher_log_p(tables: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class ChiSquare:
+class ChiSquare(Stored):
     """Pearson's test that all known groups have one rate, without a continuity correction."""
 
     statistic: float
@@ -89,10 +89,3 @@ class ChiSquare:
         reliable = bool(expected.min() >= 1 and (expected >= 5).mean() >= 0.8)
         size = math.sqrt(statistic / n.sum())
         return cls(statistic, len(n) - 1, float(p_of(log_p)), float(log_p / LOG_10), size, reliable)
-
-    def __str__(self) -> str:
-        caveat = "" if self.reliable else " (rough: some expected counts are small)"
-        return f"chi-square {self.statistic:,.2f} on {self.df:,} df, {p_phrase(self.log10_p)}{caveat}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparkfair import design
-from sparkfair.counts import AnyCounts
 from sparkfair.counts.attribute import Attribute
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.design.precision import effective_sizes, tested_sizes
 from sparkfair.errors import DataError, OptionError, unknown
-from sparkfair.impact import intervals
 from sparkfair.impact.membership import Membership, Totals
+from sparkfair.stats import intervals
+from sparkfair.stats.arrays import divide
 from sparkfair.values import key_of, plain
 
 _CHANCE = 3.0  # in standard deviations: how far luck is taken to have moved a rate or a mean weight
@@ -63,8 +64,8 @@ class Rates:
         if members.shares:
             rates = replace(rates, regression=members.regression_rates(hit, asked))
         elif members.counts.spec.design:
-            sizes = cache(partial(design.effective_sizes, members.counts, members.groups, hit, asked))
-            return replace(rates.estimated(rate, design.tested_sizes(sizes(0.95), mass)), sampled=sizes)
+            sizes = cache(partial(effective_sizes, members.counts, members.groups, hit, asked))
+            return replace(rates.estimated(rate, tested_sizes(sizes(0.95), mass)), sampled=sizes)
         return rates.estimated(rate, weighted_sizes(hits, misses))
 
     def estimated(self, rate: np.ndarray, effective_n: np.ndarray, population: np.ndarray | None = None) -> Rates:
@@ -171,24 +172,3 @@ def _times_heavier(own: Totals, other: Totals, noise: np.ndarray) -> np.ndarray:
     parts = divide(own.mass * other.n, mass), divide(other.mass * own.n, mass), noise * own.rows, own.rows
     top, bottom, variance, rows = (np.nansum(part, axis=-1, keepdims=True) for part in parts)
     return np.fmax(divide(top, bottom) / (1 + divide(np.sqrt(variance), rows)), 1)
-
-
-def effective_size(
-    rate: np.ndarray, mass: np.ndarray, hit_squares: np.ndarray, miss_squares: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """For totals without the rows of each outcome: the least of Kish's size, the linearised size and `rows`."""
-    variance = divide(hit_squares * (1 - rate) ** 2 + miss_squares * rate**2, mass**2)
-    kish = divide(mass**2, hit_squares + miss_squares)
-    return np.minimum(np.fmin(divide(rate * (1 - rate), variance), kish), rows)
-
-
-def divide(top: Any, bottom: Any) -> np.ndarray:
-    """`top / bottom`, and NaN where `bottom` is 0."""
-    return top / np.where(bottom == 0, np.nan, bottom)
-
-
-def spread(values: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """Put `values` at the true entries of `where`, and NaN at the others."""
-    full = np.full(len(where), np.nan)
-    full[where] = values
-    return full

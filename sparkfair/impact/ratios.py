@@ -2,40 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sparkfair.counts import AnyCounts, check_counted
-from sparkfair.impact import frames, intervals
+from sparkfair.counts.counting import AnyCounts, on_counts
+from sparkfair.impact import frames
 from sparkfair.impact.comparisons import Comparisons
-from sparkfair.impact.criteria import CAUTION, Criteria
 from sparkfair.impact.families import SELECTION, Families
+from sparkfair.impact.membership import Membership
 from sparkfair.impact.rate_tests import ChiSquare
-from sparkfair.impact.rates import Rates, spread
-from sparkfair.result import SAMPLE_NOTE
-from sparkfair.text import label, people, ratio_text, some
-
-SELECTION_RATE = "selection rate"
-SHOWN = (
-    *("n", "selected", "rate", "impact_ratio", "impact_ratio_low", "impact_ratio_high", "adverse_ratio"),
-    *("compared_z", "p_value", "p_adjusted", "verdict"),
-)
-TWO_DEVIATIONS = 2.0
-"""The standard score past which courts have taken a gap as more than chance, with no correction."""
+from sparkfair.impact.rates import Rates
+from sparkfair.options.analyses import Criteria, ImpactOptions
+from sparkfair.options.declared import takes
+from sparkfair.result import TableResult
+from sparkfair.schema import ImpactData
+from sparkfair.stats import intervals
+from sparkfair.stats.arrays import spread
+from sparkfair.text import SAMPLE_NOTE, label, people, ratio_text, some
+from sparkfair.verdicts import CAUTION, SELECTION_RATE, TWO_DEVIATIONS
 
 
-def disparate_impact(counts: AnyCounts, by: str | Sequence[str] | None = None, **options: Any) -> Impact:
+@on_counts(ImpactOptions)
+def disparate_impact(counts: AnyCounts, options: ImpactOptions) -> Impact:
     """Compare each group's selection rate with the reference's.
-
-    Args:
-        counts: From `sf.count`.
-        by: An attribute, or several for their intersection. By default, all the protected ones.
-        options: The reference and the thresholds: see `Criteria`.
 
     >>> import pandas as pd, sparkfair as sf
     >>> table = pd.DataFrame({"sex": list("MMFF"), "hired": [1, 0, 1, 0], "people": [48, 32, 12, 28]})
@@ -44,22 +36,24 @@ def disparate_impact(counts: AnyCounts, by: str | Sequence[str] | None = None, *
     >>> impact.impact_ratio, impact.verdict, impact.disadvantaged
     (0.5, 'INVESTIGATE', {'sex': 'F'})
     """
-    check_counted(counts)
-    return compare_rates(Rates.of(counts, by), **options)
+    return selection_of(Membership.of(counts, options.by), options)
 
 
-def compare_rates(rates: Rates, **options: Any) -> Impact:
+@takes(Criteria)
+def compare_rates(rates: Rates, criteria: Criteria) -> Impact:
     """The same table for rates from elsewhere, such as `Rates.of(counts, by).estimated(...)`."""
-    return Impact.of(rates, Families(Criteria.of(**options)))
+    return Impact.of(rates, Families(criteria))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Impact(frames.Printed):
+class Impact(TableResult):
     """Groups compared with one reference.
 
     A small group has its row and its own verdict, but sets the table's ratio and verdict only if its gap is
     significant or there is nobody else to compare.
     """
+
+    section, form = "impact", ImpactData
 
     by: tuple[str, ...]
     comparisons: Comparisons
@@ -175,7 +169,7 @@ class Impact(frames.Printed):
                 compared.pairing.small & standings.differs_from_reference & (compared.base < threshold * rates.rate)
             ),
         }
-        notes = [SAMPLE_NOTE] if self.is_from_sample() else []
+        notes = [SAMPLE_NOTE] if self.from_sample else []
         if elsewhere := [self._comparison(i) for i in np.flatnonzero(standings.elsewhere >= 0).tolist()]:
             notes.append(
                 f"The test and the verdict are against a group other than the reference for {some(elsewhere)}."
@@ -186,37 +180,8 @@ class Impact(frames.Printed):
         return tuple(notes)
 
     @property
-    def headline(self) -> str:
-        title = frames.title(self.measure, self.by)
-        if self.impact_ratio is None or self.extremes is None:
-            return f"{title}: no impact ratio, as {self.reason}. {self.verdict}."
-        ratio, (group, other) = ratio_text(self.impact_ratio, self.criteria.threshold), self.extremes
-        return f"{title}: impact ratio {ratio} ({label(group)} against {label(other)}), {self.verdict}."
-
-    def is_from_sample(self) -> bool:
+    def from_sample(self) -> bool:
         return bool(self.comparisons.rates.sampled)
-
-    def __str__(self) -> str:
-        table = frames.text(self.groups, len(self.by), [*SHOWN, "role"])
-        return "\n".join([self.headline, table, *([str(self.chi_square)] if self.chi_square else []), *self.notes])
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "by": list(self.by),
-            "measure": self.measure,
-            "impact_ratio": self.impact_ratio,
-            "interval": self.interval and [frames.number(end) for end in self.interval],
-            "verdict": self.verdict,
-            "reason": self.reason,
-            "reference": self.reference,
-            "extremes": self.extremes and list(self.extremes),
-            "advantaged": self.advantaged,
-            "disadvantaged": self.disadvantaged,
-            "chi_square": self.chi_square and self.chi_square.to_dict(),
-            "from_sample": self.is_from_sample(),
-            "notes": list(self.notes),
-            "groups": frames.records(self.groups),
-        }
 
     @cached_property
     def lowest(self) -> int | None:
@@ -256,3 +221,29 @@ class Impact(frames.Printed):
         if not len(positions):
             return None
         return frames.levels(rates.names, positions[np.argmax(sign * rates.rate[positions])])
+
+
+class Companion(TableResult):
+    """A further table of the same groups as the `selection` rates, whose reference it keeps."""
+
+    selection: Impact
+
+    @property
+    def criteria(self) -> Criteria:
+        return self.selection.criteria
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        return self.selection.by
+
+    @property
+    def reference(self) -> dict[str, str] | None:
+        return self.selection.reference
+
+    @property
+    def from_sample(self) -> bool:
+        return self.selection.from_sample
+
+
+def selection_of(members: Membership, options: Criteria) -> Impact:
+    return Impact.of(Rates.among(members, members.cells.favorable), Families(options.part(Criteria)))

@@ -8,8 +8,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from sparkfair.impact.criteria import Criteria
 from sparkfair.impact.rates import Rates
+from sparkfair.options.analyses import Criteria
 
 MANY_GROUPS = 25
 """Past this many groups, the share under which one is small falls as their number rises."""
@@ -75,7 +75,7 @@ def small_groups(
         return np.bincount(numbers, values * known, minlength=1)[numbers]
 
     # At the default of 2%, this scaling gives half an equal share.
-    share, groups = Fraction(str(criteria.min_share)), np.maximum(in_table(np.ones(len(people))), MANY_GROUPS)
+    share, groups = Fraction(str(criteria.small_share)), np.maximum(in_table(np.ones(len(people))), MANY_GROUPS)
     slight = people * groups * float(share.denominator) < in_table(people) * float(MANY_GROUPS * share.numerator)
-    small = slight | (people < criteria.min_size)
+    small = slight | (people < criteria.small_size)
     return np.where(in_table(~small) < 2, slight, small)

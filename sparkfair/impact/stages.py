@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts, Counts, check_counted
-from sparkfair.counts.outcomes import UNFAVORABLE
+from sparkfair.counts.counting import AnyCounts, on_counts
 from sparkfair.errors import OptionError
-from sparkfair.impact import frames
-from sparkfair.impact.criteria import Criteria, worst
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rates import Rates
-from sparkfair.impact.ratios import Impact, disparate_impact
+from sparkfair.impact.ratios import Companion, Impact, disparate_impact
+from sparkfair.meaning.lookup import UNFAVORABLE
+from sparkfair.options.analyses import ImpactOptions
+from sparkfair.result import Stored
+from sparkfair.schema import FunnelData
 from sparkfair.text import printable
+from sparkfair.verdicts import worst
 
 
-def funnel(counts: AnyCounts, by: str | Sequence[str] | None = None, **options: Any) -> Funnel:
-    """Compare pass rates at each of the counted `stages` and at the outcome, among those still in the running.
-
-    The arguments are those of `disparate_impact`.
-    """
-    check_counted(counts)
-    return Funnel.of(counts, disparate_impact(counts, by, **options))
+@on_counts(ImpactOptions)
+def funnel(counts: AnyCounts, options: ImpactOptions) -> Funnel:
+    """Compare pass rates at each of the counted `stages` and at the outcome, among those still in the running."""
+    return Funnel.of(counts, disparate_impact(counts, **options.given()))
 
 
 @dataclass(frozen=True)
-class Stage:
+class Stage(Stored):
     name: str
     entered: int
     """Rows with a decision here and no rejection before."""
@@ -46,10 +44,16 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Funnel(frames.Printed):
+class Funnel(Companion):
+    section, form = "funnel", FunnelData
+
     stages: tuple[Stage, ...]
     """In order, with the outcome last."""
-    overall: Impact
+    selection: Impact
+
+    @property
+    def overall(self) -> Impact:
+        return self.selection
 
     @classmethod
     def of(cls, counts: AnyCounts, overall: Impact) -> Funnel:
@@ -60,7 +64,7 @@ class Funnel(frames.Printed):
         stages = []
         for position, name in enumerate((*spec.stages, str(spec.outcome))):
             # Each stage is an outcome in its own right, so people who have no final decision yet still count.
-            own = Counts(replace(tallied.spec, outcome=name, stages=spec.stages[:position]), tallied.tally)
+            own = tallied.at_stage(position)
             members = Membership.of(own, overall.by)
             cells, running = own.cells, np.ones(len(own.cells.n), bool)
             for earlier in own.spec.stages:
@@ -73,24 +77,6 @@ class Funnel(frames.Printed):
         return cls(tuple(stages), overall)
 
     @property
-    def criteria(self) -> Criteria:
-        return self.overall.criteria
-
-    @property
-    def by(self) -> tuple[str, ...]:
-        return self.overall.by
-
-    @property
     def verdict(self) -> str:
         """The worst of the stages and of the whole: a fair total does not excuse a stage."""
         return worst([self.overall.verdict, *(stage.impact.verdict for stage in self.stages)])
-
-    def is_from_sample(self) -> bool:
-        return self.overall.is_from_sample()
-
-    def __str__(self) -> str:
-        return "\n\n".join([*(str(stage.impact) for stage in self.stages), f"Overall. {self.overall}"])
-
-    def to_dict(self) -> dict[str, Any]:
-        stages = [stage.to_dict() for stage in self.stages]
-        return {"by": list(self.by), "verdict": self.verdict, "stages": stages, "overall": self.overall.to_dict()}

@@ -12,10 +12,10 @@ from typing import Protocol
 
 import numpy as np
 
-from sparkfair.impact.criteria import CAUTION, INVESTIGATE, MONITOR, OK, UNDEFINED, worst
 from sparkfair.impact.families import Parts
 from sparkfair.impact.references import MANY_GROUPS, Pairing
-from sparkfair.tails import LOG_10, p_of
+from sparkfair.stats.tails import LOG_10, p_of
+from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, OK, UNDEFINED, worst
 
 # A significant gap outranks one that chance could explain, so that a lucky group cannot turn a finding into none.
 _BY_RANK = np.array([OK, CAUTION, MONITOR, INVESTIGATE, None], object)

@@ -7,22 +7,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sparkfair.counts import AnyCounts, Counts
+from sparkfair.counts.counting import AnyCounts
 from sparkfair.errors import LimitError, OptionError, unknown
 from sparkfair.impact.comparisons import Comparisons
-from sparkfair.impact.confusion import ErrorRates
-from sparkfair.impact.criteria import Criteria
 from sparkfair.impact.families import Families
 from sparkfair.impact.membership import Membership, attributes_of
+from sparkfair.impact.models.confusion import ErrorRates
+from sparkfair.impact.models.scores import ScoreAnalysis
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.ratios import Impact
-from sparkfair.impact.scores import ScoreAnalysis
 from sparkfair.impact.stages import Funnel
-from sparkfair.impact.strata import StratifiedImpact
-from sparkfair.spec import Spec
+from sparkfair.impact.strata.stratified import StratifiedImpact
+from sparkfair.options.analyses import Criteria, tables_in
+from sparkfair.options.spec import Spec
 
 SECTIONS = ("impact", "strata", "funnel", "error_rates", "scores", "left_out")
-_MOST_GROUPS = 1_000
+MOST_GROUPS = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,8 +49,11 @@ def tables_of(
 ) -> Tables:
     """`sf.impact_analysis` documents the arguments."""
     spec, families = counts.spec, Families(criteria)
-    listed = [*spec.protected, *spec.probabilities] if by is None else [by] if isinstance(by, str) else by
+    listed, crossed = tables_in([*spec.protected, *spec.probabilities] if by is None else by)
     tables = list(dict.fromkeys(attributes_of(spec, table) for table in listed))
+    if by is None:
+        crossed = [spec.protected] if intersections is None and len(spec.protected) > 1 else []
+    crossed = [names for names in crossed if len(spec.probabilities.keys() & set(names)) < 2]
     references = references_of(criteria.reference, tables, spec)
 
     def compared(rates: Rates) -> Impact:
@@ -71,13 +74,13 @@ def tables_of(
     for names in dict.fromkeys(attributes_of(spec, table) for table in intersections or ()):
         if names not in tables:
             impact.append(compared(Rates.of(counts, names)))
-    if by is None and intersections is None and len(spec.protected) > 1:
-        if rates := _intersection(counts):
-            impact.append(compared(rates))
+    for names in crossed:
+        if fits(counts, names, MOST_GROUPS, occupied=True):
+            impact.append(compared(Rates.of(counts, names)))
         else:
             notes.append(
-                f"The intersection of all {len(spec.protected)} attributes has over {_MOST_GROUPS:,} groups, so it "
-                "has no table. The subgroup search covers it, and `by` gives the table of any intersection."
+                f"The intersection of all {len(names)} attributes has over {MOST_GROUPS:,} groups, so it has no table. "
+                "The subgroup search covers it, and a list of lists in `by` gives the table of any intersection."
             )
     return Tables(counts, families, tuple(impact), strata, funnel, errors, scores, left_out, tuple(notes))
 
@@ -103,12 +106,15 @@ def references_of(reference: Any, tables: list[tuple[str, ...]], spec: Spec) -> 
     return reference
 
 
-def _intersection(counts: AnyCounts) -> Rates | None:
-    possible = math.prod(len(counts.attribute(name).bin_names) for name in counts.spec.protected)
-    if possible > _MOST_GROUPS and not isinstance(counts, Counts):
-        return None  # not worth a further scan on the cluster
+def fits(counts: AnyCounts, by: Sequence[str], most_groups: int, *, occupied: bool = False) -> bool:
+    """Whether an intersection has few enough groups: possible ones, or `occupied` ones if that costs no scan."""
+    by = [name for name in by if name in counts.spec.attributes]
+    if occupied and counts.on_driver:
+        return len(counts.on_driver.groups(by)) <= most_groups
+    if math.prod(len(counts.attribute(name).bin_names) for name in by) > most_groups:
+        return False
     try:
-        counts = counts.marginal(counts.spec.protected)
+        counts.marginal(by)
     except LimitError:
-        return None
-    return Rates.of(counts) if len(counts.groups(counts.spec.protected)) <= _MOST_GROUPS else None
+        return False
+    return True

@@ -2,41 +2,38 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-from sparkfair.counts import AnyCounts, check_counted
-from sparkfair.impact import frames
-from sparkfair.impact.criteria import Criteria, worst
+from sparkfair.counts.counting import AnyCounts, on_counts
 from sparkfair.impact.tables import SECTIONS, Tables, tables_of
 from sparkfair.judging.finding import Finding
 from sparkfair.judging.judgement import Judgement
+from sparkfair.options.analyses import TABLES, Criteria, ManyTables
+from sparkfair.options.declared import Option
+from sparkfair.result import Result
+from sparkfair.schema import ReportData
+from sparkfair.verdicts import worst
 
-_FINDINGS_SHOWN = 10
+
+class AnalysisOptions(ManyTables, Criteria):
+    intersections: Option[Sequence[Sequence[str]] | None] = Option(
+        TABLES, "further tables, of selection rates only; by default that of all the protected attributes"
+    )
 
 
-def impact_analysis(
-    counts: AnyCounts,
-    *,
-    by: Sequence[str | Sequence[str]] | None = None,
-    intersections: Sequence[Sequence[str]] | None = None,
-    **options: Any,
-) -> Analysis:
+@on_counts(AnalysisOptions)
+def impact_analysis(counts: AnyCounts, options: AnalysisOptions) -> Analysis:
     """Run each analysis that the counts allow, control false alarms within each family, and rank the findings.
 
-    Args:
-        counts: From `sf.count`. Its strata, stages, label and score each add a section.
-        by: The tables that get every section, each an attribute or a list of them. By default, each attribute.
-        intersections: Further tables, of selection rates only. Without this or `by`, there is the intersection
-            of all the protected attributes, if it has at most 1,000 groups.
-        options: Those of `disparate_impact`. `reference` is `{attribute: level}`.
+    The strata, stages, label and score that were counted each add a section.
     """
-    check_counted(counts)
-    return Analysis(**vars(tables_of(counts, Criteria.of(**options), by, intersections)))
+    return Analysis(**vars(tables_of(counts, options.part(Criteria), options.by, options.intersections)))
 
 
-class Analysis(Tables, frames.Printed):
+class Analysis(Tables, Result):
     """The tables, with what they show."""
 
     @cached_property
@@ -47,11 +44,14 @@ class Analysis(Tables, frames.Printed):
     @property
     def verdict(self) -> str:
         """The worst of any table."""
-        return worst(result.verdict for result in self._results)
+        return worst(result.verdict for section in SECTIONS for result in getattr(self, section))
 
-    def __str__(self) -> str:
-        summary = [f"Verdict: {self.verdict}", *map(str, self.findings[:_FINDINGS_SHOWN]), *self.notes]
-        return "\n\n".join(["\n".join(summary), *map(str, self._results)])
+    @property
+    def from_sample(self) -> bool:
+        return bool(self.counts.spec.design)
+
+    def as_report(self) -> ReportData:
+        return cast(ReportData, self.to_dict() | {"rows": dataclasses.asdict(self.counts.rows), "kind": "audit"})
 
     def to_dict(self) -> dict[str, Any]:
         return self.tables_dict() | {"findings": [finding.to_dict() for finding in self.findings]}
@@ -65,7 +65,3 @@ class Analysis(Tables, frames.Printed):
             "notes": list(self.notes),
             **{section: [result.to_dict() for result in getattr(self, section)] for section in SECTIONS},
         }
-
-    @property
-    def _results(self) -> list[Any]:
-        return [result for section in SECTIONS for result in getattr(self, section)]

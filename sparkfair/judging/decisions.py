@@ -7,14 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts
-from sparkfair.impact import Impact, StratifiedImpact
-from sparkfair.impact.ratios import SELECTION_RATE
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.impact.ratios import Impact
+from sparkfair.impact.strata.stratified import StratifiedImpact
 from sparkfair.impact.tables import Tables
 from sparkfair.judging.finding import Finding, Quoted, Sentence, graver
 from sparkfair.judging.rows import Rows
 from sparkfair.judging.sentences import Writer
 from sparkfair.text import count, decimal, joined, people, printable, ratio_text
+from sparkfair.verdicts import SELECTION_RATE
 
 _STRATA = (Quoted("strata"),)
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from sparkfair.impact.criteria import INVESTIGATE, MONITOR
-from sparkfair.rules import Rule
+from sparkfair.counts.rules import Rule
+from sparkfair.schema import FindingData
+from sparkfair.verdicts import INVESTIGATE, MONITOR, NOTE
 
-NOTE = "NOTE"
 SEVERITIES = (INVESTIGATE, MONITOR, NOTE)
 """From the gravest. A note is no verdict on the decision."""
 
@@ -118,8 +118,7 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **{name: getattr(self, name) for name in ("key", "severity", "who", "measure", "text", "kind", "topic")},
-            "size": self.size,
+            **{name: getattr(self, name) for name in FindingData.__annotations__},
             "evidence": [
                 {"kind": each.kind, "measure": each.measure, "severity": each.verdict, "who": each.who, "text": text}
                 for each, text in zip(self.evidence, self.paragraphs, strict=True)

@@ -2,87 +2,39 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from sparkfair.errors import OptionError, SparkfairError, unknown
-from sparkfair.impact import Impact
-from sparkfair.impact.criteria import CAUTION, INVESTIGATE, MONITOR, ROUNDING, VERDICTS
+from sparkfair.errors import GateError
+from sparkfair.impact.ratios import Impact
 from sparkfair.judging.judgement import Judgement
 from sparkfair.judging.rows import topic_of
+from sparkfair.options.gates import gates_of
+from sparkfair.schema import GateData
 from sparkfair.text import crossed, joined
+from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, ROUNDING
 
 PASSED, TRIPPED, UNDECIDED = "passed", "tripped", "undecided"
 
-_GRAMMAR = re.compile(r"(\w+)(?:(>=|>|<)(.+))?")
 
-Data = Mapping[str, Any]
 Decision = tuple[str, str]
 
 
-class GateError(SparkfairError):
-    """The audit ran, and a gate did not pass. `gates` holds every gate's result."""
-
-    def __init__(self, message: str, gates: Iterable[Data] = ()) -> None:
-        super().__init__(message)
-        self.gates = list(gates)
-
-
-@dataclass(frozen=True)
-class Gates:
-    """Gates as (name, limit) pairs."""
-
-    gates: tuple[tuple[str, Any], ...] = ()
-
-    @classmethod
-    def of(cls, fail_on: str | Iterable[str] | None) -> Gates:
-        """Read gates such as "verdict>=CAUTION", "impact_ratio<0.8", "msd>0.1" and "linf"."""
-        if fail_on is None:
-            return cls()
-        texts = fail_on if isinstance(fail_on, list | tuple) else [fail_on]
-        return cls(tuple(dict.fromkeys(_parse(part) for text in texts for part in str(text).split(","))))
-
-    def check(self, judged: Judgement) -> list[dict[str, str]]:
-        """Decide each gate on a report's true figures. Reasons name no group and give no figure."""
-        results = []
-        for name, limit in self.gates:
-            operator, decide = _GATES[name]
-            status, reason = decide(judged, limit)
-            text = name if limit is None else f"{name}{operator}{limit}"
-            results.append({"gate": text, "status": status, "reason": reason})
-        return results
+def check_gates(fail_on: Any, judged: Judgement) -> list[GateData]:
+    """Decide each gate on a report's true figures. Reasons name no group and give no figure."""
+    results: list[GateData] = []
+    for gate in gates_of(fail_on):
+        status, reason = _DECIDERS[gate.name](judged, gate.limit)
+        results.append({"gate": str(gate), "status": status, "reason": reason})
+    return results
 
 
-def raise_for(gates: Iterable[Data]) -> None:
-    """Raise `GateError` unless every result of `Gates.check` passed."""
+def raise_for(gates: Iterable[GateData]) -> None:
+    """Raise `GateError` unless every result of `check_gates` passed."""
     gates = list(gates)
     if stopped := [gate for gate in gates if gate["status"] != PASSED]:
         raise GateError("\n".join(f"Gate {g['gate']} {g['status']}: {g['reason']}" for g in stopped), gates)
-
-
-def _parse(text: str) -> tuple[str, Any]:
-    compact = "".join(text.split())
-    match = _GRAMMAR.fullmatch(f"verdict>={compact}" if compact.upper() in VERDICTS else compact)
-    name, operator, limit = match.groups() if match else (text, None, None)
-    name = name.lower()
-    if name not in _GATES:
-        raise OptionError(unknown("gate", text, _FORMS))
-    if operator is None and name != "impact_ratio":
-        return name, "INVESTIGATE" if name == "verdict" else None
-    if operator != _GATES[name][0] or limit is None:
-        raise OptionError(unknown("gate", text, _FORMS))
-    if name == "verdict":
-        if limit.upper() not in VERDICTS[1:]:
-            raise OptionError(unknown("verdict to fail on", limit, VERDICTS[1:]))
-        return name, limit.upper()
-    if not re.fullmatch(r"\d*\.?\d+(e-\d+)?", limit) or not (
-        0 < float(limit) <= 1 if operator == "<" else float(limit) < 1
-    ):
-        raise OptionError(f"The gate {text!r} needs a limit between 0 and 1, such as {name}{operator}0.5.")
-    return name, float(limit)
 
 
 def _verdict(judged: Judgement, limit: str) -> Decision:
@@ -159,11 +111,10 @@ def _linf(judged: Judgement, limit: float | None, by_margin: bool = False) -> De
     return PASSED, f"No ℓ∞ distance {claim}."
 
 
-_GATES: dict[str, tuple[str, Callable[[Judgement, Any], Decision]]] = {
-    "verdict": (">=", _verdict),
-    "impact_ratio": ("<", _impact_ratio),
-    "msd": (">", _msd),
-    "linf": (">", _linf),
-    "linf_beyond_margin": ("", partial(_linf, by_margin=True)),
+_DECIDERS: dict[str, Callable[[Judgement, Any], Decision]] = {
+    "verdict": _verdict,
+    "impact_ratio": _impact_ratio,
+    "msd": _msd,
+    "linf": _linf,
+    "linf_beyond_margin": partial(_linf, by_margin=True),
 }
-_FORMS = ("verdict", "verdict>=CAUTION", "impact_ratio<0.8", "msd", "msd>0.1", "linf", "linf>0.1", "linf_beyond_margin")

@@ -5,18 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from sparkfair.counts import AnyCounts
-from sparkfair.histograms import Linf
-from sparkfair.impact.criteria import Criteria
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.histograms.results import Linf
 from sparkfair.impact.tables import Tables
-from sparkfair.judging import unmeasured
+from sparkfair.judging import omissions
 from sparkfair.judging.decisions import in_decisions
 from sparkfair.judging.finding import Finding, Sentence, ranked
 from sparkfair.judging.merging import merged
 from sparkfair.judging.models import in_models
 from sparkfair.judging.searches import in_histograms, in_population, in_searches
 from sparkfair.judging.sentences import Writer
-from sparkfair.subgroups import Representation, Subgroups
+from sparkfair.options.analyses import Criteria
+from sparkfair.subgroups.population import Representation
+from sparkfair.subgroups.results import Subgroups
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Judgement:
 
     @cached_property
     def unmeasured(self) -> tuple[Sentence, ...]:
-        gaps = list(unmeasured.in_tables(self.tables)) if self.tables else []
+        gaps = list(omissions.in_tables(self.tables)) if self.tables else []
         if self.searches:
-            gaps += unmeasured.in_searches(self.searches)
+            gaps += omissions.in_searches(self.searches)
         return tuple(dict.fromkeys(gaps))

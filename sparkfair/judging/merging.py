@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts, Counts
-from sparkfair.counts.outcomes import FAVORABLE
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.counts import Counts
 from sparkfair.errors import LimitError
-from sparkfair.impact.criteria import Criteria
 from sparkfair.judging.finding import KINDS, Contrast, Finding, Sentence, graver, ranked
 from sparkfair.judging.people import People
 from sparkfair.judging.rows import SUBGROUPS
+from sparkfair.meaning.lookup import FAVORABLE
+from sparkfair.options.analyses import Criteria
 
 _MOST = 0.5
 _NEARLY_ALL = 0.8

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from sparkfair.impact.criteria import CAUTION, INVESTIGATE, MONITOR, OK, Criteria
 from sparkfair.judging.judgement import Judgement
+from sparkfair.options.analyses import Criteria
 from sparkfair.text import threshold_name
+from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, OK
 
 _CORRECTIONS = {"holm": "Holm's method", "bonferroni": "Bonferroni's method", "bh": "the Benjamini-Hochberg method"}
 _UNKNOWN = "People whose group is not known are shown as (missing) and decide no verdict."
@@ -19,7 +20,7 @@ def described(judged: Judgement) -> dict[str, Any]:
         INVESTIGATE: f"The group is significantly behind another, and the ratio of their rates is under {threshold}.",
         CAUTION: f"The group's ratio is under {threshold}, but no gap is significant.",
         MONITOR: f"The group is significantly behind another, but by no ratio under {threshold}.",
-        OK: "None of those.",
+        OK: "No such gap was found.",
     }
     if judged.tables:
         paragraphs += [_reference(criteria), _significance(criteria), _UNKNOWN]
@@ -34,7 +35,7 @@ def described(judged: Judgement) -> dict[str, Any]:
 def _reference(criteria: Criteria) -> str:
     return (
         "Unless one was chosen, the reference is the group with the highest rate that is not small. A group is small "
-        f"if it has under {criteria.min_size:g} people or under {100 * criteria.min_share:g}% of the known rows. "
+        f"if it has under {criteria.small_size:g} people or under {100 * criteria.small_share:g}% of the known rows. "
         "That share falls with over 25 groups, and the floor in people is dropped if it would leave nothing to "
         "compare. Each group is tested against the groups that are not small, and not only against the reference."
     )

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparkfair.impact import ScoreAnalysis
-from sparkfair.impact.confusion import unadjusted
+from sparkfair.impact.models.confusion import unadjusted
+from sparkfair.impact.models.scores import ScoreAnalysis
 from sparkfair.impact.tables import Tables
 from sparkfair.judging.decisions import rows_of
 from sparkfair.judging.finding import Finding, Sentence

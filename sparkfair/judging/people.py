@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkfair.counts import Counts
-from sparkfair.grouping import group
+from sparkfair.counts.counts import Counts
+from sparkfair.counts.rules import Condition, Known, Rule
 from sparkfair.judging.finding import Contrast, Finding
-from sparkfair.rules import Condition, Known, Rule
-from sparkfair.tails import normal_log_p
+from sparkfair.stats.grouping import group
+from sparkfair.stats.tails import normal_log_p
 
 _LEAST_EXCESS = 0.2
 """The share of a subgroup's gap that must be its own, since at scale any misfit of a model is significant."""

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sparkfair.counts import AnyCounts
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.rules import Rule
 from sparkfair.impact import frames
 from sparkfair.impact.comparisons import Comparisons
-from sparkfair.impact.criteria import INVESTIGATE
 from sparkfair.impact.standings import Standings
 from sparkfair.judging.finding import Contrast, Finding, Quoted, Sentence
 from sparkfair.judging.sentences import RateGap, Writer
-from sparkfair.rules import Condition, Rule
-from sparkfair.tails import LOG_10
+from sparkfair.stats.tails import LOG_10
 from sparkfair.text import label
+from sparkfair.verdicts import INVESTIGATE
 
 MOST_PER_TABLE = 20
 SUBGROUPS = "subgroups"
@@ -87,10 +87,7 @@ def topic_of(attributes: Sequence[str]) -> str:
 
 def _rule_of(levels: Mapping[str, str], counts: AnyCounts) -> Rule | None:
     """None for a group that is no set of analyzed rows, such as one given by probabilities."""
-    conditions = []
-    for name, level in levels.items():
-        attribute = counts.attributes.get(name)
-        if attribute is None or level not in attribute.bin_names:
-            return None
-        conditions.append(Condition.of(attribute, attribute.bin_of == attribute.bin_names.index(level)))
-    return Rule(tuple(conditions))
+    known = all(
+        name in counts.attributes and level in counts.attribute(name).bin_names for name, level in levels.items()
+    )
+    return Rule.of_group(levels, counts) if known else None

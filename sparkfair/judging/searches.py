@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sparkfair.histograms import Linf
-from sparkfair.impact.criteria import INVESTIGATE, MONITOR
-from sparkfair.impact.ratios import SELECTION_RATE
-from sparkfair.judging.finding import NOTE, Contrast, Finding, Quoted, Sentence
+from sparkfair.histograms.results import Linf
+from sparkfair.judging.finding import Contrast, Finding, Quoted, Sentence
 from sparkfair.judging.models import FALSE_NEGATIVES, with_caveat
 from sparkfair.judging.rows import topic_of
 from sparkfair.judging.sentences import RateGap, Writer
-from sparkfair.subgroups import Found, Representation, Subgroups
-from sparkfair.tails import LOG_10
+from sparkfair.stats.tails import LOG_10
+from sparkfair.subgroups.population import Representation
+from sparkfair.subgroups.results import Found, Subgroups
 from sparkfair.text import decimal, joined, label, people, percent, printable
+from sparkfair.verdicts import INVESTIGATE, MONITOR, NOTE, SELECTION_RATE
 
 
 def in_searches(searches: Subgroups, writer: Writer) -> Iterator[Finding]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sparkfair.impact.criteria import INVESTIGATE, Criteria
 from sparkfair.judging.finding import Quoted, Sentence
-from sparkfair.spec import Spec
+from sparkfair.options.analyses import Criteria
+from sparkfair.options.spec import Spec
 from sparkfair.text import count, counted, p_phrase, percent, printable, ratio_text, threshold_name, times
+from sparkfair.verdicts import INVESTIGATE
 
 ADJUSTED_P = Quoted("adjusted p-values")
 

@@ -1,32 +1,23 @@
 """Reduce disparate impact before, during and after training. Start with `alternatives`."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-import importlib
-from typing import Any
+from sparkfair.lazy import lazy_names
 
-# Names load on first use, since only the stages need pyspark. Saved models are found by these names.
-_MODULES = {
-    "search": ["alternatives"],
-    "results": ["Alternatives"],
-    "comparison": ["BeforeAndAfter", "before_and_after"],
-    "reweighing": ["Reweighing", "ReweighingModel"],
-    "resampling": ["Resampling", "ResamplingModel"],
-    "remover": ["DisparateImpactRemover", "DisparateImpactRemoverModel"],
-    "representation": ["FairRepresentation", "FairRepresentationModel"],
-    "proxies": ["ProxyRefits", "ProxyRefitsModel", "ProxyRemover", "ProxyRemoverModel"],
-    "reduction": ["ExponentiatedGradient", "ExponentiatedGradientModel"],
-    "thresholds": ["GroupThresholds", "GroupThresholdsModel"],
-    "calibration": ["GroupCalibration", "GroupCalibrationModel"],
-}
-_HOME = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOME)
+__all__, __getattr__ = lazy_names(__name__)  # saved models are found by these names
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOME[name]}"), name)
+if TYPE_CHECKING:
+    from sparkfair.mitigation.search.comparison import BeforeAndAfter, before_and_after
+    from sparkfair.mitigation.search.cutoffs import alternatives
+    from sparkfair.mitigation.search.results import Alternatives
+    from sparkfair.mitigation.stages.calibration import GroupCalibration, GroupCalibrationModel
+    from sparkfair.mitigation.stages.proxies import ProxyRefits, ProxyRefitsModel, ProxyRemover, ProxyRemoverModel
+    from sparkfair.mitigation.stages.reduction import ExponentiatedGradient, ExponentiatedGradientModel
+    from sparkfair.mitigation.stages.remover import DisparateImpactRemover, DisparateImpactRemoverModel
+    from sparkfair.mitigation.stages.representation import FairRepresentation, FairRepresentationModel
+    from sparkfair.mitigation.stages.resampling import ResampledTraining, Resampling, ResamplingModel
+    from sparkfair.mitigation.stages.reweighing import Reweighing, ReweighingModel
+    from sparkfair.mitigation.stages.thresholds import GroupThresholds, GroupThresholdsModel
 
 
 def __dir__() -> list[str]:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sparkfair.counts import Counts, count_with
+from sparkfair.counts.counting import count_with
+from sparkfair.counts.counts import Counts
 from sparkfair.errors import DataError, LimitError, OptionError
-from sparkfair.mitigation.table import table_of
-from sparkfair.spec import Spec
+from sparkfair.options.commands import AlternativesOptions
+from sparkfair.options.spec import Spec
 
-MAX_CELLS = 4_000_000
 BEYOND = sys.float_info.max
 """A cut-off past every score. JSON has no infinity."""
 
@@ -22,18 +22,13 @@ _MOST_ENTRIES = 2**26
 _FEWEST_POINTS = 20
 
 
-def counted(data: Any, spec: Spec, max_cells: int = MAX_CELLS) -> Counts:
-    """Count, taking a score that is a classifier's `probability` vector as its second element."""
-    if spec.score and hasattr(data, "sparkSession") and "vector" in dict(data.dtypes).values():
-        table: Any = table_of(data)
-        if table.is_vector(spec.score):
-            data = table.replaced({table.actual(spec.score): table.number(spec.score)})
-    return count_with(data, spec, max_cells=max_cells).validated().marginal(spec.attributes)
+def counted(data: Any, spec: Spec) -> Counts:
+    return count_with(data, spec, max_cells=AlternativesOptions.max_cells).validated().marginal(spec.attributes)
 
 
-def columns_of(specs: Iterable[Spec], *others: str | None) -> list[str]:
-    """Every column that some counts read, and the `others` that are given."""
-    return list(dict.fromkeys([*(name for spec in specs for name in spec.columns), *filter(None, others)]))
+def selects(score: Any, cutoff: Any, high: bool) -> Any:
+    """For numbers that are already read, and a cut-off that may differ by row. `Lookup.of_sides` agrees."""
+    return score >= cutoff if high else score < cutoff
 
 
 def truth(counts: Counts) -> np.ndarray:
@@ -98,3 +93,11 @@ def require_direction(hits: np.ndarray, false_hits: np.ndarray, name: str | None
             f"People with {wrong} values of {name!r} are less often qualified (AUC {auc:.2f}). Set "
             f"favorable_scores={right!r}, or check which value of the label is favorable."
         )
+
+
+def spec_with_score(counting: Mapping[str, Any], score: str, scores: Sequence[str]) -> Spec:
+    """The definition for one of several `scores`, of which each may have its own `missing` values."""
+    missing = counting.get("missing")
+    if isinstance(missing, Mapping):
+        missing = {name: marks for name, marks in missing.items() if name == score or name not in scores}
+    return Spec.of(**{**counting, "score": score, "missing": missing})

@@ -9,19 +9,20 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from sparkfair.counts import Counts
-from sparkfair.impact import Impact, frames
-from sparkfair.impact.ratios import SELECTION_RATE
-from sparkfair.judging import Finding
+from sparkfair.counts.attribute import Attribute
+from sparkfair.counts.counts import Counts
+from sparkfair.counts.rules import Condition, Rule
+from sparkfair.impact import frames
+from sparkfair.impact.ratios import Impact
+from sparkfair.judging.finding import Contrast, Finding
 from sparkfair.judging.models import FALSE_NEGATIVES
-from sparkfair.rules import Condition
+from sparkfair.judging.people import People
+from sparkfair.schema import Row
+from sparkfair.verdicts import SELECTION_RATE
 
 NEW, ONGOING, RESOLVED = "new", "ongoing", "resolved"
 
@@ -33,74 +34,43 @@ _NO_LONGER_FINDINGS = ("false positives", "share labeled qualified", "precision"
 _POOLED = "selection rate pooled over strata"
 """In format version 1, any gap that pooling changed."""
 
-Data = dict[str, Any]
+
+def _rule(conditions: Sequence[Row]) -> Rule:
+    found = []
+    for stored in conditions:
+        ends = stored["interval"] and (float(stored["interval"][0]), float(stored["interval"][1]))
+        found.append(_Stored(stored["attribute"], "", "", tuple(stored["values"]), ends))
+    return Rule(tuple(found))
 
 
-@dataclass(frozen=True, eq=False)
-class _Group:
-    """The people whom stored `conditions` select in `counts`."""
-
-    conditions: Sequence[Data]
-    counts: Counts
-
-    @cached_property
-    def levels(self) -> dict[str, np.ndarray]:
-        """The levels that each condition admits."""
-        found = {}
-        for stored in self.conditions:
-            ends = stored["interval"] and (float(stored["interval"][0]), float(stored["interval"][1]))
-            condition = Condition(stored["attribute"], "", "", tuple(stored["values"]), ends)
-            # An edge from a finer grid than tonight's takes its whole fine bin or none of it.
-            attribute = dataclasses.replace(self.counts.attribute(condition.attribute), digits=None)
-            found[attribute.name] = condition.admits(attribute)
-        return found
-
-    @cached_property
-    def inside(self) -> np.ndarray:
-        inside = np.ones(len(self.counts.cells.n), bool)
-        for name, mask in self.levels.items():
-            inside &= mask.take(self.counts.cells.levels[name])
-        return inside
-
-    @cached_property
-    def people(self) -> int:
-        return int(self.counts.cells.n[self.inside].sum())
-
-    def overlap(self, other: _Group) -> float:
-        if any(not (mask & other.levels.get(name, mask)).any() for name, mask in self.levels.items()):
-            return 0.0
-        both = int(self.counts.cells.n[self.inside & other.inside].sum())
-        return both / max(self.people + other.people - both, 1)
-
-    @cached_property
-    def z(self) -> float:
-        """The standard score of the group's selection rate against everyone else's. 0 if there is none."""
-        cells = self.counts.cells
-        sides = [self.inside, ~self.inside]
-        masses = [cells.mass @ side for side in sides]
-        if not all(masses) or not 0 < (pooled := cells.mass @ cells.favorable / sum(masses)) < 1:
-            return 0.0
-        rates = [cells.mass @ (side & cells.favorable) / mass for side, mass in zip(sides, masses, strict=True)]
-        spread = sum(cells.mass_squared @ side / float(mass) ** 2 for side, mass in zip(sides, masses, strict=True))
-        return float((rates[0] - rates[1]) / np.sqrt(pooled * (1 - pooled) * spread))
+class _Stored(Condition):
+    def admits(self, attribute: Attribute) -> np.ndarray:
+        """An edge from a finer grid than tonight's takes its whole fine bin or none of it."""
+        return super().admits(dataclasses.replace(attribute, digits=None))
 
 
-def track(report: Any, previous: Sequence[Data], day: str, alpha: float) -> list[Data]:
+def track(report: Any, previous: Sequence[Row], day: str, alpha: float) -> list[Row]:
     """The report's findings and the `previous` ones that were open, each with its status, as data to store."""
     counts, listed = report.counts, {finding["key"] for finding in report.findings}
     current = [[_described(each) for each in finding.evidence] for finding in report.judgement.findings]
     earlier = [finding for finding in map(_upgraded, previous) if finding and finding["status"] != RESOLVED]
     everything = [*earlier, *itertools.chain(*current)]
-    groups = {id(f): _Group(f["conditions"], counts) for f in everything if f["conditions"] is not None}
+    rules = {id(f): _rule(f["conditions"]) for f in everything if f["conditions"] is not None}
+    names = sorted({name for rule in rules.values() for name in rule.attributes})
+    people = People(counts, names, alpha)
+    groups = {key: people.inside(rule) for key, rule in rules.items()}
 
-    def same(old: Data, new: Data) -> bool:
+    def same(old: Row, new: Row) -> bool:
         if old["measure"] != new["measure"] and not (old["measure"] == _POOLED and SELECTION_RATE in new["measure"]):
             return False
         if old["who"] == new["who"] or not (id(old) in groups and id(new) in groups):
             return old["who"] == new["who"]
         # Two rows of different tables are different findings, however much they overlap.
         comparable = "subgroup" in (old["origin"], new["origin"]) or _attributes(old) == _attributes(new)
-        return comparable and groups[id(old)].overlap(groups[id(new)]) >= _OVERLAP
+        return (
+            comparable
+            and people.share(groups[id(old)] | groups[id(new)], groups[id(old)] & groups[id(new)]) >= _OVERLAP
+        )
 
     tracked, continued = [], set()
     for evidence in current:
@@ -114,24 +84,24 @@ def track(report: Any, previous: Sequence[Data], day: str, alpha: float) -> list
     flagged = _flagged_rows(report.impact)
     for old in (old for old in earlier if id(old) not in continued):
         group, status, note = groups.get(id(old)), RESOLVED, None
-        if group and not group.people:
+        if group is not None and not group.any():
             note = "nobody in this window is in the group"
         elif old["measure"] == SELECTION_RATE and old["origin"] == "table" and old["who"] in flagged:
             if flagged[old["who"]]:
                 status, note = ONGOING, "still significant in its table"
-        elif group and _persists(old, group, alpha):
+        elif group is not None and _persists(old["measure"], rules[id(old)], counts, alpha):
             status, note = ONGOING, "its gap persists, though the audit no longer singles it out"
         tracked.append(old | {"status": status, "note": note, "listed": False})
     return tracked
 
 
-def published(tracked: Sequence[Data]) -> list[Data]:
+def published(tracked: Sequence[Row]) -> list[Row]:
     """The changes for a report: no figures, and only findings that some report has named."""
     fields = ("key", "who", "severity", "status", "since", "listed", "note")
     return [{name: finding[name] for name in fields} for finding in tracked if finding["named"]]
 
 
-def _upgraded(finding: Data) -> Data | None:
+def _upgraded(finding: Row) -> Row | None:
     """A stored finding in today's terms. None if it would be no finding today, so that it is not called resolved."""
     if "lower" not in finding:
         return finding
@@ -141,16 +111,16 @@ def _upgraded(finding: Data) -> Data | None:
     return kept | {"measure": _RENAMED.get(finding["measure"], finding["measure"])}
 
 
-def _persists(finding: Data, group: _Group, alpha: float) -> bool:
+def _persists(measure: str, rule: Rule, counts: Counts, alpha: float) -> bool:
     """Whether the group is still behind everyone else. The group is given, so one test will do."""
-    if finding["measure"] == FALSE_NEGATIVES:
-        group = _Group(group.conditions, group.counts.given_label(True))
-    elif finding["measure"] != SELECTION_RATE:
+    if measure not in (SELECTION_RATE, FALSE_NEGATIVES):
         return False
-    return group.z < NormalDist().inv_cdf(alpha / 2)
+    people = People(counts.given_label(True) if measure == FALSE_NEGATIVES else counts, rule.attributes, alpha)
+    inside = people.inside(rule)
+    return people.beyond_chance(people.z(inside, ~inside), Contrast(rule))
 
 
-def _described(finding: Finding) -> Data:
+def _described(finding: Finding) -> Row:
     conditions = finding.contrast and [_stored(condition) for condition in finding.contrast.rule.conditions]
     return {
         "key": finding.key,
@@ -172,10 +142,10 @@ def _flagged_rows(tables: Sequence[Impact]) -> dict[str, bool]:
     return flagged
 
 
-def _stored(condition: Condition) -> Data:
+def _stored(condition: Condition) -> Row:
     ends = condition.interval and [repr(end) for end in condition.interval]  # as text, since JSON has no infinity
     return {"attribute": condition.attribute, "values": list(condition.values), "interval": ends}
 
 
-def _attributes(finding: Data) -> set[str]:
+def _attributes(finding: Row) -> set[str]:
     return {condition["attribute"] for condition in finding["conditions"]}

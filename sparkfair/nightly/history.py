@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from sparkfair import locations, storage
 from sparkfair.errors import DataError
+from sparkfair.io import locations, storage
 from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED
+from sparkfair.schema import Row
+from sparkfair.text import crossed
 
 FORMAT_VERSION = 2
 TREND_RUNS = 30
-
-Data = dict[str, Any]
 
 
 class History:
@@ -26,25 +25,32 @@ class History:
         names = sorted(name for name in files if name.startswith(prefix) and name < f"{prefix}{day}")
         self.earlier = [read_record(locations.join(folder, name)) for name in names[1 - TREND_RUNS :]]
 
-    def record(self, data: Data, tracked: Sequence[Data]) -> Data:
+    def record(self, data: Row, tracked: Sequence[Row]) -> Row:
         """What to keep of a report's data: only the figures that it shows."""
-        figures = {f"impact ratio by {' × '.join(t['by'])}": t["impact_ratio"] for t in data.get("impact") or ()}
-        figures |= {"MSD": (data.get("msd") or {}).get("value"), "ℓ∞": (data.get("linf") or {}).get("distance")}
-        figures |= {"rows": data["rows"]["total"]}
+        figures = {trend["name"]: value for trend, value in _figures(data)}
         return {"format_version": FORMAT_VERSION, "day": self._day, "figures": figures, "findings": list(tracked)}
 
-    def trends(self, record: Data) -> list[Data]:
+    def trends(self, data: Row, record: Row) -> list[Row]:
         runs = [*self.earlier, record]
         return [
-            {"name": name, "points": [{"day": run["day"], "value": run["figures"].get(name)} for run in runs]}
-            for name in record["figures"]
+            trend | {"points": [{"day": run["day"], "value": run["figures"].get(trend["name"])} for run in runs]}
+            for trend, _ in _figures(data)
         ]
 
-    def save(self, record: Data) -> None:
+    def save(self, record: Row) -> None:
         storage.write_text(self._path, json.dumps(record, allow_nan=False))
 
 
-def read_record(path: locations.Location) -> Data:
+def _figures(data: Row) -> Iterator[tuple[Row, float | None]]:
+    for table in data.get("impact") or ():
+        by = crossed(table["by"])
+        yield {"name": f"impact ratio by {by}", "kind": "impact_ratio", "label": by}, table["impact_ratio"]
+    yield {"name": "MSD", "kind": "distance", "label": "MSD"}, (data.get("msd") or {}).get("value")
+    yield {"name": "ℓ∞", "kind": "distance", "label": "ℓ∞"}, (data.get("linf") or {}).get("distance")
+    yield {"name": "rows", "kind": "rows", "label": "rows"}, data["rows"]["total"]
+
+
+def read_record(path: locations.Location) -> Row:
     try:
         record = json.loads(storage.read_bytes(path).decode())
         newer = record["format_version"] > FORMAT_VERSION
@@ -55,7 +61,7 @@ def read_record(path: locations.Location) -> Data:
     return dict(record)
 
 
-def summary(history: Data) -> list[str]:
+def summary(history: Row) -> list[str]:
     """The history in sentences."""
     window, days, drift = history["window"], history["days"], history["drift"]
     counted = f"{len(days['new']):,} new, {len(days['changed']):,} changed, {days['reused']:,} reused"
@@ -75,7 +81,7 @@ def summary(history: Data) -> list[str]:
     if drift:
         since = f"since {_span(drift['baseline'])}"
         if not drift["significant"]:
-            stopped = ", but the search stopped early" * (not drift["optimal"])
+            stopped = "" if drift["optimal"] else ", but the search stopped early"
             lines.append(f"No drift in the population {since} is beyond chance{stopped}.")
         elif drift["rule"]:
             shares = f"{drift['baseline_share']:.1%} of the rows to {drift['share']:.1%}"
@@ -85,9 +91,9 @@ def summary(history: Data) -> list[str]:
     return lines
 
 
-def _span(days: Data) -> str:
+def _span(days: Row) -> str:
     return " to ".join(dict.fromkeys((days["first"], days["last"])))
 
 
 def _some(days: Sequence[str]) -> str:
-    return ", ".join(days[:5]) + f" and {len(days) - 5:,} more" * (len(days) > 5)
+    return ", ".join(days[:5]) + (f" and {len(days) - 5:,} more" if len(days) > 5 else "")

@@ -6,25 +6,27 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sparkfair import locations, storage
-from sparkfair.counts.local_engine import encode
+from sparkfair.dates import Day, day_of
+from sparkfair.engines.dataset import Dataset
+from sparkfair.engines.local.counting import encode
+from sparkfair.engines.local.dataset import LocalDataset
+from sparkfair.engines.opening import open_dataset
 from sparkfair.errors import DataError, OptionError
-from sparkfair.nightly.dates import Day, day_of, fingerprint
-from sparkfair.sources import Source, column_names, is_local, open_columns
-from sparkfair.sources.files import FORMATS, is_table
-from sparkfair.spec import DESIGN_SUFFIX
+from sparkfair.io import locations, storage
+from sparkfair.io.files import FORMATS, is_table
+from sparkfair.io.listing import File, table_log
+from sparkfair.io.source import Source
+from sparkfair.io.storage import fingerprint
 from sparkfair.values import folded
 
-_TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
 # With such a filter, the same files can give other rows tomorrow.
 _UNSTEADY = re.compile(
     r"\b(current_\w+|curdate|localtimestamp|now|getdate|unix_timestamp|randn?|random|select)\b", re.I
@@ -37,8 +39,8 @@ class Partitions(Protocol):
     def fingerprints(self, days: Sequence[Day] | None = None) -> dict[Day, str]:
         """For each day that has data (of `days`, if given), text that changes when its rows do."""
 
-    def table(self, days: Sequence[Day]) -> Any:
-        """The rows of `days`, as a local or Spark table that has the day's columns too."""
+    def table(self, days: Sequence[Day]) -> Dataset:
+        """The rows of `days`, with the day's columns too."""
 
 
 def partitions_of(data: Any, day: Sequence[str], columns: Sequence[str], trust_files: bool) -> Partitions:
@@ -50,19 +52,22 @@ def partitions_of(data: Any, day: Sequence[str], columns: Sequence[str], trust_f
     if trust_files and (folders := Folders.of(data, day, columns)):
         return folders
     table = _opened(data, columns)
-    if is_local(table):
-        return InMemory(table, day, columns)
+    if isinstance(table, LocalDataset):
+        return InMemory(table.table, day, columns)
     from sparkfair.nightly.scanning import Scanned
 
     return Scanned(data, table, day, columns, trust_files)
 
 
-def _opened(data: Any, columns: Sequence[str]) -> Any:
-    table = open_columns(data, columns)
-    names = column_names(table)
-    if any(name.endswith(DESIGN_SUFFIX) for name in (names if len(names) > len(columns) else column_names(data))):
+def _opened(data: Any, columns: Sequence[str]) -> Dataset:
+    table = open_dataset(data, columns)
+    if table.design:
         raise DataError("The data is a stratified sample, whose design cannot be kept by day. Use a plain audit.")
     return table
+
+
+def _fingerprint(files: Iterable[File]) -> str:
+    return fingerprint(sorted((file.below, file.size, file.modified_ns) for file in files))
 
 
 class Folders:
@@ -82,31 +87,32 @@ class Folders:
         if not plain or is_table(source) or len(source.paths) > 1 or re.search(r"[*?\[{]", source.paths[0]):
             return None
         found = cls(source, day, columns)
-        if any(storage.list_files(locations.join(found._root, log)) for log in _TABLE_LOGS):
+        here = locations.local_path(found._root)
+        if table_log(str(here or found._root), local=bool(here)):
             return None
-        files: dict[Day, list[storage.File]] = defaultdict(list)
+        files: dict[Day, list[File]] = defaultdict(list)
         for file in storage.list_files(found._root):
             if not file.size:
                 continue
-            if not (place := found._place(file.name)):
+            if not (place := found._place(file)):
                 return None
             files[place[0]].append(file)
             if place[1] not in found._folders.setdefault(place[0], []):
                 found._folders[place[0]].append(place[1])
-        found._listed = {day: fingerprint(listed) for day, listed in files.items()}
+        found._listed = {day: _fingerprint(listed) for day, listed in files.items()}
         found._bytes = {day: sum(file.size for file in listed) for day, listed in files.items()}
         return found if files else None
 
     def fingerprints(self, days: Sequence[Day] | None = None) -> dict[Day, str]:
-        def listed(folder: str) -> list[storage.File]:
+        def listed(folder: str) -> list[File]:
             files = storage.list_files(locations.join(self._root, folder))
-            return [file._replace(name=f"{folder}/{file.name}") for file in files if file.size]
+            return [replace(file, root=file.root.removesuffix(folder)) for file in files if file.size]
 
         if days is None:
             return self._listed
-        return {day: fingerprint(sorted(f for folder in self._folders[day] for f in listed(folder))) for day in days}
+        return {day: _fingerprint(f for folder in self._folders[day] for f in listed(folder)) for day in days}
 
-    def table(self, days: Sequence[Day]) -> Any:
+    def table(self, days: Sequence[Day]) -> Dataset:
         root = str(locations.local_path(self._root) or self._root)
         folders = [locations.join(root, folder) for day in days for folder in self._folders[day]]
         options = {"basepath": root, **self._source.settings}
@@ -116,21 +122,20 @@ class Folders:
                 return _opened(replace(source, engine="local"), self._columns)
         return _opened(source, self._columns)
 
-    def _place(self, name: str) -> tuple[Day, str] | None:
+    def _place(self, file: File) -> tuple[Day, str] | None:
         """A file's day, and the folder that settles it."""
-        folders, values = name.split("/")[:-1], {}
-        for depth, folder in enumerate(folders, start=1):
-            key, equals, value = map(unquote, folder.partition("="))
-            if not equals:
-                return None
-            values[folded(key)] = value
-            if all(column in values for column in self._day):
-                parts = [values[column] for column in self._day]
-                if "__HIVE_DEFAULT_PARTITION__" in parts:
-                    return None, "/".join(folders[:depth])
-                written = "-".join(parts)
-                return (day_of(written), "/".join(folders[:depth])) if _DATE_ONLY.fullmatch(written) else None
-        return None
+        keys = [folded(key) for key in file.partition]
+        if not set(self._day) <= set(keys):
+            return None
+        folders = file.folders[: 1 + max(map(keys.index, self._day))]
+        if not all("=" in folder for folder in folders):
+            return None
+        values = dict(zip(keys, file.partition.values(), strict=True))
+        parts = [values[column] for column in self._day]
+        if None in parts:
+            return None, "/".join(folders)
+        written = "-".join(map(str, parts))
+        return (day_of(written), "/".join(folders)) if _DATE_ONLY.fullmatch(written) else None
 
 
 class InMemory:
@@ -141,8 +146,7 @@ class InMemory:
         self._rows = rows_by_day(table, day)
 
     def fingerprints(self, days: Sequence[Day] | None = None) -> dict[Day, str]:
-        table = self._table if days is None else self.table(days)
-        frame = table.to_pandas() if isinstance(table, pa.Table) else table
+        frame = (LocalDataset(self._table) if days is None else self.table(days)).frame
         try:
             hashes = pd.util.hash_pandas_object(frame[list(self._columns)], index=False).to_numpy()
         except TypeError:
@@ -153,8 +157,8 @@ class InMemory:
             rows = dict(zip(days, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
         return {day: fingerprint([len(own), int(hashes[own].sum())]) for day, own in rows.items()}
 
-    def table(self, days: Sequence[Day]) -> Any:
-        return self._table.take(np.concatenate([self._rows[day] for day in days]))
+    def table(self, days: Sequence[Day]) -> Dataset:
+        return LocalDataset(self._table.take(np.concatenate([self._rows[day] for day in days])))
 
 
 def rows_by_day(table: Any, day: Sequence[str]) -> dict[Day, np.ndarray]:

@@ -11,11 +11,15 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from sparkfair.counts.spark_plans import Kept, is_plain_scan
+from sparkfair.dates import Day, day_of
+from sparkfair.engines.dataset import Dataset
+from sparkfair.engines.opening import dataset_of
 from sparkfair.errors import DataError
-from sparkfair.nightly.dates import Day, day_of, fingerprint
-from sparkfair.sources import fetch, open_columns, spark_errors
-from sparkfair.sql import identifier
+from sparkfair.io.opening import open_columns
+from sparkfair.io.storage import fingerprint
+from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.sql import identifier
+from sparkfair.spark.transfer import fetch
 
 _MOST_DAYS = 100_000
 _FILE_STAMP = "xxhash64(_metadata.file_size, _metadata.file_modification_time)"
@@ -38,19 +42,17 @@ def day_key(frame: DataFrame, day: Sequence[str]) -> Column:
 class Scanned:
     """Each day's fingerprint is its row count and a sum of hashes: of the rows' files, or else of the rows."""
 
-    def __init__(self, data: Any, frame: DataFrame, day: Sequence[str], columns: Sequence[str], by_file: bool) -> None:
-        self._data, self._frame, self._day, self._columns = data, frame, day, columns
+    def __init__(self, data: Any, table: Dataset, day: Sequence[str], columns: Sequence[str], by_file: bool) -> None:
+        self._data, self._day, self._columns = data, day, columns
         self._keys: dict[Day, list[Any]] = {}
         # xxhash64 skips nulls, so it is also told where they are.
         self._hash = f"xxhash64({', '.join(f'{c}, isnull({c})' for c in map(identifier, columns))})"
-        self._kept = None
         with spark_errors():
-            if not is_plain_scan(frame):
-                self._kept = Kept(frame.selectExpr(*map(identifier, columns)))
-                self._frame = self._kept.frame
-            elif by_file and "_metadata" not in map(str.lower, frame.columns):
+            self._table = table.once(columns)
+            self._frame, self._kept = self._table.frame, self._table is not table
+            if by_file and not self._kept and not table.has("_metadata"):
                 with contextlib.suppress(AnalysisException):  # a view, or a source without files
-                    frame.selectExpr(_FILE_STAMP).columns  # noqa: B018 (Connect analyses a plan only when asked)
+                    self._frame.selectExpr(_FILE_STAMP).columns  # noqa: B018 (Connect analyses a plan only when asked)
                     self._hash = _FILE_STAMP
 
     def fingerprints(self, days: Sequence[Day] | None = None) -> dict[Day, str]:
@@ -72,8 +74,8 @@ class Scanned:
             self._keys = {day: [key for key, _ in parts] for day, parts in found.items()}
         return {day: fingerprint(sorted(parts, key=repr)) for day, parts in found.items()}
 
-    def table(self, days: Sequence[Day]) -> DataFrame:
-        return self._only(self._frame, days)
+    def table(self, days: Sequence[Day]) -> Dataset:
+        return dataset_of(self._only(self._frame, days))
 
     def _only(self, frame: DataFrame, days: Sequence[Day]) -> DataFrame:
         key, wanted = day_key(frame, self._day), [key for day in days for key in self._keys[day]]

@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from sparkfair.counts import Counts, count_with
-from sparkfair.counts.tally import Tally, tally_of
+from sparkfair.counts.counting import count_with
+from sparkfair.counts.counts import Counts
+from sparkfair.dates import Day, day_of
+from sparkfair.engines.dataset import Dataset
+from sparkfair.engines.local.dataset import LocalDataset
+from sparkfair.engines.tally import Tally, tally_of
 from sparkfair.errors import DataError, LimitError
-from sparkfair.nightly.dates import Day, day_of
 from sparkfair.nightly.partitions import Partitions, rows_by_day
-from sparkfair.sources import fetch, is_local
-from sparkfair.spec import Spec
-from sparkfair.sql import identifier
+from sparkfair.options.spec import Spec
+from sparkfair.spark.sql import identifier
+from sparkfair.spark.transfer import fetch
 
 _DAY = "(day)"
 _FIRST_BATCH = 8
@@ -46,13 +49,9 @@ class DayCounter:
         table = self.partitions.table(days)
         if len(days) == 1:
             return {days[0]: self._tally(table)}
-        if is_local(table):
+        if isinstance(table, LocalDataset):
             return self._split_rows(table, days)
-        from sparkfair.nightly.scanning import day_key
-
-        spec = self._lenient
-        keyed = replace(spec, strata=(*spec.strata, _DAY), categorical=(*spec.categorical, _DAY))
-        counts = count_with(table.withColumn(_DAY, day_key(table, self.day)), keyed, max_cells=self.max_cells)
+        counts = count_with(self._dated(table), self.spec.of_part().within(_DAY), max_cells=self.max_cells)
         if not isinstance(counts, Counts):
             return None
         tallies = self._split_cells(counts.tally, days)
@@ -72,18 +71,21 @@ class DayCounter:
             table = self.partitions.table(days)
             if len(days) == 1:
                 found[days[0]] = self._tally(table)
-            elif is_local(table):
+            elif isinstance(table, LocalDataset):
                 found |= self._split_rows(table, days)
             else:
-                from sparkfair.nightly.scanning import day_key
-
-                rows = fetch(table.select(*map(identifier, self.spec.columns), day_key(table, self.day).alias(_DAY)))
-                found |= replace(self, day=[_DAY])._split_rows(rows, days)
+                found |= replace(self, day=[_DAY])._split_rows(LocalDataset(fetch(self._dated(table))), days)
         return found
 
-    def _split_rows(self, table: Any, days: Sequence[Day]) -> dict[Day, Tally]:
-        rows = _expected(rows_by_day(table, self.day), days)
-        return {day: self._tally(table.take(own)) for day, own in rows.items()}
+    def _dated(self, table: Dataset) -> Any:
+        """The counted columns of a Spark table, and each row's day."""
+        from sparkfair.nightly.scanning import day_key
+
+        return table.frame.select(*map(identifier, self.spec.columns), day_key(table.frame, self.day).alias(_DAY))
+
+    def _split_rows(self, rows: LocalDataset, days: Sequence[Day]) -> dict[Day, Tally]:
+        positions = _expected(rows_by_day(rows.table, self.day), days)
+        return {day: self._tally(rows.table.take(own)) for day, own in positions.items()}
 
     def _split_cells(self, tally: Tally, days: Sequence[Day]) -> dict[Day, Tally]:
         key, parts = tally.columns[_DAY], defaultdict(list)
@@ -93,25 +95,18 @@ class DayCounter:
                 parts[day_of(value)].append(cells)
 
         def part(cells: np.ndarray) -> Tally:
-            columns = {name: replace(c, codes=c.codes[cells]) for name, c in tally.columns.items() if name != _DAY}
-            return tally_of(columns, tally.n[cells], {name: s[cells] for name, s in tally.sums.items()}, self.spec)
+            own = tally.take(cells)
+            return tally_of({name: own.columns[name] for name in self.spec.keys}, own.n, own.sums, self.spec)
 
         joined = {day: np.concatenate(cells) for day, cells in parts.items()}
         return {day: part(cells) for day, cells in _expected(joined, days).items()}
 
     def _tally(self, table: Any) -> Tally:
-        counts = count_with(table, self._lenient, max_cells=self.max_cells)
+        # On a quiet day a group could be taken for an ID, so the window is checked instead.
+        counts = count_with(table, self.spec.of_part(), max_cells=self.max_cells)
         if not isinstance(counts, Counts):
             raise too_many_cells("One day", self.max_cells)
         return counts.tally
-
-    @property
-    def _lenient(self) -> Spec:
-        """The spec without the check for IDs, which a quiet day could fail. The window is checked instead."""
-        spec = self.spec  # Each attribute is declared in a way that leaves its tally as it is.
-        strata = [name for name in spec.strata if name not in (*spec.protected, *spec.ordered, *spec.bins)]
-        ordered = dict.fromkeys(spec.protected, ()) | spec.ordered
-        return replace(spec, ordered=ordered, categorical=(*spec.categorical, *strata))
 
 
 def too_many_cells(what: str, max_cells: int) -> LimitError:

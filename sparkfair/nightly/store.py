@@ -13,22 +13,25 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from sparkfair import locations, storage
-from sparkfair.counts import Counts, stored
-from sparkfair.counts.counting import MAX_CELLS
-from sparkfair.counts.schema import refuse_identifier
-from sparkfair.errors import DataError, OptionError, unknown
-from sparkfair.nightly.dates import Day, day_option, fingerprint, in_order
+from sparkfair.counts import stored
+from sparkfair.counts.counts import Counts
+from sparkfair.dates import Day, day_option, in_order
+from sparkfair.engines.refusals import refuse_identifier
+from sparkfair.errors import DataError, OptionError
+from sparkfair.io import locations, storage
+from sparkfair.io.source import Source
+from sparkfair.io.storage import fingerprint
 from sparkfair.nightly.partitions import partitions_of
 from sparkfair.nightly.splitting import DayCounter, too_many_cells
-from sparkfair.sources import Source
-from sparkfair.spec import Spec, column_names
+from sparkfair.options.commands import DailyOptions
+from sparkfair.options.declared import takes
+from sparkfair.options.spec import Spec
+from sparkfair.text import counted
 
-DETECTIONS = ("files", "content")
 _BLOCKS = (1024, 256, 64, 16, 4)
 """Aligned runs of this many days are stored merged too, so any window is a dozen files or so."""
 _FILE = re.compile(r"counts/(undated|\d{4}-\d\d-\d\d)_(\d+)d_\w+\.parquet")
@@ -36,33 +39,13 @@ _CELLS_IN_MEMORY = 4_000_000
 
 
 class DailyCounts:
-    """The counts of a source by day, kept under `state`, so that only new or changed days are counted.
+    """The counts of a source by day, kept under `state`, so that only new or changed days are counted."""
 
-    Args:
-        data: A path, a catalog table, a `Source`, or a Spark, pandas or Arrow table.
-        state: A folder for this audit alone, on any filesystem that Spark can reach.
-        day: The column, or partition folder, that holds each row's date; or those of its year, month and day.
-        detect: "files" notices changes from the files' sizes and times where it can. "content" hashes the rows.
-        recount: Ignore what is stored, and accept a definition that differs from the stored one.
-        options: Those of `sf.count`.
-    """
-
-    def __init__(
-        self,
-        data: Any,
-        *,
-        state: locations.Location,
-        day: str | Sequence[str],
-        detect: str = "files",
-        recount: bool = False,
-        max_cells: int = MAX_CELLS,
-        progress: Callable[[str], None] | None = None,
-        **options: Any,
-    ) -> None:
-        check_day_options(state, day, detect)
-        self.spec, columns = Spec.of(**options), column_names("day", day)
+    @takes(DailyOptions)
+    def __init__(self, data: Any, options: DailyOptions) -> None:
+        self.spec, columns, state, recount = Spec.given_in(options), options.day, options.state, options.recount
         locations.refuse_overwrite([state], paths_of(data))
-        self._say = progress or (lambda step: None)
+        self._say = options.say
         self._definition = _definition(data, columns, self.spec)
         self.folder = locations.join(state, fingerprint(self._definition))
         """Where this definition's files are."""
@@ -71,8 +54,8 @@ class DailyCounts:
         for name in filter(_FILE.fullmatch, self.files - self._usable):
             storage.delete(locations.join(self.folder, name))
         self._say("Looking for new and changed days")
-        self._partitions = partitions_of(data, columns, self.spec.columns, detect == "files")
-        self._counter = DayCounter(self._partitions, columns, self.spec, max_cells)
+        self._partitions = partitions_of(data, columns, self.spec.columns, options.detect == "files")
+        self._counter = DayCounter(self._partitions, columns, self.spec, options.max_cells)
         self._fingerprints = dict(self._partitions.fingerprints())
         self.days = sorted(day for day in self._fingerprints if day)
         """The days that the source has now."""
@@ -96,7 +79,7 @@ class DailyCounts:
     def merged(self, first: Day, last: Day, *, undated: bool = False) -> Counts | None:
         """Like `between`, but unchecked, and None if there is no such day."""
         days = [day for day in self.days if (first or day) <= day <= (last or day)]
-        extra: list[Day] = [None] * (undated and None in self._fingerprints)
+        extra: list[Day] = [None] if undated and None in self._fingerprints else []
         self._count([day for day in [*days, *extra] if self._name(day, 1) not in self._usable])
         parts = self._cover(days[0].toordinal(), days[-1].toordinal() + 1, _BLOCKS) if days else []
         parts += [self._get(day, 1) for day in extra]
@@ -112,7 +95,7 @@ class DailyCounts:
                 storage.delete(locations.join(self.folder, name))
 
     def _list(self, state: locations.Location, recount: bool) -> set[str]:
-        names, own = [file.name for file in storage.list_files(state)], fingerprint(self._definition)
+        names, own = [file.below for file in storage.list_files(state)], fingerprint(self._definition)
         definitions = [name for name in names if re.fullmatch(r"[0-9a-f]{16}/definition\.json", name)]
         if definitions and f"{own}/definition.json" not in definitions and not recount:
             others = [json.loads(storage.read_bytes(locations.join(state, name))) for name in definitions]
@@ -125,7 +108,7 @@ class DailyCounts:
 
     def _count(self, days: Sequence[Day]) -> None:
         if days:
-            self._say(f"Counting {len(days):,} new or changed day{'s' * (len(days) > 1)}")
+            self._say(f"Counting {counted(len(days), 'new or changed day')}")
         for tallies in self._counter.batches(sorted(days, key=in_order)):
             if "definition.json" not in self.files:  # only now, so that a mistyped column binds nobody
                 storage.write_text(locations.join(self.folder, "definition.json"), json.dumps(self._definition))
@@ -191,15 +174,6 @@ class DailyCounts:
         days: Sequence[Day] = self._within(first.toordinal(), first.toordinal() + size) if first else [None]
         content = fingerprint(" ".join(f"{day}{self._fingerprints.get(day)}" for day in days))
         return f"counts/{first or 'undated'}_{size}d_{content}.parquet"
-
-
-def check_day_options(state: Any, day: Any, detect: Any) -> None:
-    if not isinstance(state, str | os.PathLike) or not state:
-        raise OptionError(f"`state` takes the path of a folder, not {state!r}.")
-    if len(column_names("day", day)) not in (1, 3):
-        raise OptionError(f"`day` takes one column, or those of the year, the month and the day, not {day!r}.")
-    if detect not in DETECTIONS:
-        raise OptionError(unknown("`detect`", detect, DETECTIONS))
 
 
 def paths_of(data: Any) -> list[str]:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import re
 import uuid
-from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from sparkfair import locations, storage
 from sparkfair.errors import DataError
+from sparkfair.io import locations, storage
+from sparkfair.io.files import in_catalog
 from sparkfair.nightly.tidy import tidy
-from sparkfair.sources import Source, session, spark_errors
-from sparkfair.sources.files import is_table
-
-if TYPE_CHECKING:
-    from sparkfair.report import Report
-
-_CATALOG_NAME = re.compile(r"(?:(?:\w+|`[^`$]+`)\.)+\w+")
+from sparkfair.report.report import Report
+from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.sessions import session
+from sparkfair.spark.transfer import to_spark
 
 
 def write_tables(report: Report, destination: locations.Location) -> None:
@@ -37,28 +33,16 @@ def write_tables(report: Report, destination: locations.Location) -> None:
         folder = locations.join(destination, name, f"run_key={key}")
         if storage.writes_folders(folder):
             with spark_errors(f"Spark cannot write the table {name!r}"):
-                _frame(table).write.mode("overwrite").parquet(folder)
+                to_spark(table, session()).coalesce(1).write.mode("overwrite").parquet(folder)
         else:
             sink = pa.BufferOutputStream()
             pq.write_table(table, sink)
             storage.write_bytes(locations.join(folder, "part-0.parquet"), bytes(sink.getvalue()))
 
 
-def in_catalog(destination: locations.Location) -> bool:
-    return isinstance(destination, str) and bool(_CATALOG_NAME.fullmatch(destination)) and is_table(Source(destination))
-
-
-def _frame(table: pa.Table) -> Any:
-    """With its declared schema, which Spark could not infer from an empty table."""
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    rows = list(zip(*table.to_pydict().values(), strict=True))
-    return session().createDataFrame(rows, from_arrow_schema(table.schema)).coalesce(1)
-
-
 def _write_to_catalog(prefix: str, key: str, tables: dict[str, pa.Table]) -> None:
     spark = session()
-    frames = {f"{prefix}_{name}": _frame(table) for name, table in tables.items()}
+    frames = {f"{prefix}_{name}": to_spark(table, session()).coalesce(1) for name, table in tables.items()}
     present = [name for name in frames if spark.catalog.tableExists(name)]
     for name in present:
         if spark.table(name).dtypes != [*frames[name].dtypes, ("run_key", "string")]:

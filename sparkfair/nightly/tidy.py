@@ -10,7 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from sparkfair.nightly.dates import fingerprint
+from sparkfair.io.storage import fingerprint
+from sparkfair.schema import split_rows
 from sparkfair.text import label
 
 FORMAT_VERSION = 1
@@ -101,10 +102,9 @@ def _impact(table: Data) -> Data:
 
 def _groups(table: Data) -> Iterator[Data]:
     by = table["by"]
-    for row in table["groups"]:
-        levels = dict(zip(by, row.values(), strict=False))
+    for levels, figures in split_rows(table["groups"], by):
         named = {"name": label(levels), "levels": json.dumps(levels, ensure_ascii=False)}
-        yield dict(list(row.items())[len(by) :]) | named | {"attributes": " × ".join(by)}
+        yield figures | named | {"attributes": " × ".join(by)}
 
 
 def _subgroups(data: Data) -> Iterator[Data]:

@@ -12,28 +12,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sparkfair import __version__
-from sparkfair.counts import AnyCounts
 from sparkfair.counts.attribute import Attribute
-from sparkfair.design import Design
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.design.strata import Design
 from sparkfair.errors import listing
-from sparkfair.judging import Analysis, Gates, Judgement
+from sparkfair.io.source import describe
+from sparkfair.judging.analysis import Analysis
+from sparkfair.judging.gates import check_gates
+from sparkfair.judging.judgement import Judgement
 from sparkfair.judging.method import described
-from sparkfair.options import AuditOptions
-from sparkfair.report.blocks import Data
+from sparkfair.options.audit import ReportOptions
 from sparkfair.report.report import FORMAT_VERSION, Report
 from sparkfair.result import Result
-from sparkfair.sources import describe
+from sparkfair.schema import Row
 from sparkfair.values import plain
 
 
 def assemble(
-    judged: Judgement, asked: AuditOptions, run: Data, results: Mapping[str, Result], notes: Sequence[str] = ()
+    judged: Judgement, asked: ReportOptions, run: Row, results: Mapping[str, Result], notes: Sequence[str] = ()
 ) -> Report:
     """`results` are named as their sections. Gates and verdicts see the true figures, whatever is then hidden."""
-    counts, options = judged.counts, asked.given()
-    if "population" in options:
-        options["population"] = "tables" if isinstance(asked.population, Mapping | list) else describe(asked.population)
-    data: Data = {
+    counts, options = judged.counts, asked.questions()
+    if (census := options.get("population")) is not None:
+        options["population"] = "tables" if isinstance(census, Mapping | list) else describe(census)
+    data: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "kind": "comparison" if counts.spec.two_sample else "audit",
         "spec": _plain(counts.spec.to_dict()),
@@ -45,7 +47,7 @@ def assemble(
         **{name: result.to_dict() for name, result in results.items()},
         "notes": [*notes, *_absent(counts, asked)],
     }
-    objects: Data = {"counts": counts, "impact": [], **results, "judgement": judged, "unsuppressed": data}
+    objects: Row = {"counts": counts, "impact": [], **results, "judgement": judged, "unsuppressed": data}
     if isinstance(analysis := judged.tables, Analysis):
         parts = analysis.tables_dict()
         data["notes"] += parts.pop("notes")
@@ -57,15 +59,15 @@ def assemble(
     data["findings"] = [finding.to_dict() for finding in judged.findings]
     data["unmeasured"] = [sentence.text for sentence in judged.unmeasured]
     data["method"] = described(judged)
-    data["gates"] = Gates.of(asked.fail_on).check(judged)
+    data["gates"] = check_gates(asked.fail_on, judged)
     if asked.suppress_below is None:
         return Report(data, objects)
-    from sparkfair.suppression import suppressed
+    from sparkfair.report.suppression.redaction import suppressed
 
     return Report(suppressed(data, judged, asked.suppress_below), objects)
 
 
-def provenance(source: str, start: float) -> Data:
+def provenance(source: str, start: float) -> Row:
     loaded = (sys.modules.get(name) for name in ("pyspark", "numpy", "pandas", "pyarrow", "scipy", "ortools"))
     versions = {module.__name__: module.__version__ for module in loaded if module and hasattr(module, "__version__")}
     return {
@@ -76,7 +78,7 @@ def provenance(source: str, start: float) -> Data:
     }
 
 
-def _absent(counts: AnyCounts, asked: AuditOptions) -> Iterator[str]:
+def _absent(counts: AnyCounts, asked: ReportOptions) -> Iterator[str]:
     """Groups that are in no table because none of their rows could be analyzed."""
     for name, attribute in counts.attributes.items():
         if attribute.left_out:
@@ -84,7 +86,7 @@ def _absent(counts: AnyCounts, asked: AuditOptions) -> Iterator[str]:
             yield f"Every row of {which} in {name} was left out for want of a usable outcome, so no figure covers them."
 
 
-def _attribute(attribute: Attribute) -> Data:
+def _attribute(attribute: Attribute) -> Row:
     return {
         "name": attribute.name,
         "levels": len(attribute.levels),

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from sparkfair import locations, storage
-from sparkfair.checks import check_known
-from sparkfair.errors import DataError
+from sparkfair.display.charts import Chart
+from sparkfair.display.document import Document
+from sparkfair.display.render.exports import csv_of, markdown_of
+from sparkfair.errors import DataError, OptionError, unknown
+from sparkfair.io import locations, storage
 from sparkfair.judging.gates import raise_for
-from sparkfair.report.blocks import Data
-from sparkfair.report.charts import Chart
-from sparkfair.report.document import Document
 from sparkfair.report.stored import upgraded
-from sparkfair.result import Result
+from sparkfair.result import Result, Stored
+from sparkfair.schema import FindingData, Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +26,7 @@ FORMAT_VERSION = 1
 _ADDED_LATER = ("history", "alternatives", "provenance")
 
 
-class Report(Result):
+class Report(Stored):
     """What `sf.audit` and `sf.compare` give.
 
     Every output is made from `to_dict()` alone, so a loaded report shows what the original did. A fresh report
@@ -34,7 +35,7 @@ class Report(Result):
     before `suppress_below` was applied. None of those is ever suppressed.
     """
 
-    def __init__(self, data: Data, results: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, data: Mapping[str, Any], results: Mapping[str, Any] | None = None) -> None:
         self._data = data
         self.results = dict(results or {})
 
@@ -49,7 +50,7 @@ class Report(Result):
         return [*super().__dir__(), *self.results]
 
     def __repr__(self) -> str:
-        from sparkfair.report.terminal import text_of
+        from sparkfair.display.render.terminal import text_of
 
         return text_of(self._document)
 
@@ -74,15 +75,16 @@ class Report(Result):
         storage.write_text(location, self.to_json())
 
     @property
-    def findings(self) -> list[Data]:
+    def findings(self) -> list[FindingData]:
         """What chance does not explain, worst first, each with its `severity`, `who` and `text`."""
-        return [dict(finding) for finding in self._data["findings"]]
+        return copy.deepcopy(self._data["findings"])
 
-    def with_sections(self, **sections: Result | Data) -> Report:
+    def with_sections(self, **sections: Result | Row) -> Report:
         """The same report with a `history` or an `alternatives` section, or another `provenance`."""
-        check_known("section", sections, _ADDED_LATER)
+        for name in sections.keys() - set(_ADDED_LATER):
+            raise OptionError(unknown("section", name, _ADDED_LATER))
         added = {name: part.to_dict() if isinstance(part, Result) else part for name, part in sections.items()}
-        return Report(self._data | added, self.results)
+        return Report({**self._data, **added}, self.results)
 
     def raise_for_gates(self) -> None:
         """Raise `GateError` unless every `fail_on` gate passed."""
@@ -90,11 +92,11 @@ class Report(Result):
 
     def show(self) -> None:
         """Print the summary and the main tables, in colour on a terminal."""
-        from sparkfair.report.terminal import show
+        from sparkfair.display.render.terminal import show
 
         show(self._document)
 
-    def to_dict(self) -> Data:
+    def to_dict(self) -> Row:
         return json.loads(json.dumps(self._data))
 
     def to_json(self) -> str:
@@ -102,30 +104,26 @@ class Report(Result):
 
     def to_html(self) -> str:
         """One self-contained page."""
-        from sparkfair.report.page import page_of
+        from sparkfair.display.render.page import page_of
 
         return page_of(self._document)
 
     def to_markdown(self) -> str:
-        from sparkfair.report.exports import markdown_of
-
         return markdown_of(self._document)
 
     def to_csv(self) -> str:
         """Every row of every table, unrounded."""
-        from sparkfair.report.exports import csv_of
-
         return csv_of(self._document)
 
     def figures(self) -> dict[str, Figure]:
         """Each of the HTML's charts as a matplotlib figure, by name."""
-        from sparkfair.report.figures import figure_of
+        from sparkfair.display.render.figures import figure_of
 
         blocks = (block for section in self._document.sections for block in section.blocks)
         return {block.name: figure_of(block) for block in blocks if isinstance(block, Chart)}
 
     def _repr_html_(self) -> str:
-        from sparkfair.report.page import fragment_of
+        from sparkfair.display.render.page import fragment_of
 
         return fragment_of(self._document, self._document.sections)
 

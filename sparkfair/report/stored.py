@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+from typing import Any
 
-from sparkfair.report import phrases
-from sparkfair.report.blocks import Data
+from sparkfair.display import phrases
+from sparkfair.schema import ReportData, Row
 
 _CORRECTIONS = {
     "holm": "adjusted by Holm's method",
@@ -15,7 +16,7 @@ _CORRECTIONS = {
 }
 
 
-def upgraded(data: Data) -> Data:
+def upgraded(data: Any) -> ReportData:
     if "method" in data:
         return data
     data = copy.deepcopy(data)
@@ -27,12 +28,15 @@ def upgraded(data: Data) -> Data:
         table["extremes"] = pair if all(pair) and pair[0] != pair[1] else None
     for row in (row for part in data.get("strata") or () for row in part["groups"] if row.get("pooling")):
         row["pooling"] = f"pooling {row['pooling']} the gap"
+    for trend in (data.get("history") or {}).get("trends", ()):
+        trend["label"] = trend["name"].removeprefix("impact ratio by ")
+        trend["kind"] = {"MSD": "distance", "ℓ∞": "distance", "rows": "rows"}.get(trend["name"], "impact_ratio")
     msd = data.get("msd")
     stopped = msd and not msd["optimal"] and not msd.get("within_tolerance")
     return data | {"unmeasured": ["The subgroup search stopped early."] if stopped else [], "method": _method(data)}
 
 
-def _method(data: Data) -> Data:
+def _method(data: ReportData) -> Row:
     criteria, threshold, paragraphs = phrases.criteria_of(data), phrases.threshold_name(data), []
     verdicts = {
         "INVESTIGATE": f"The impact ratio is under {threshold}, and the gap is statistically significant.",

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from sparkfair import storage
 from sparkfair.errors import DataError, LimitError, listing
-from sparkfair.sources import fetch, spark_errors
-from sparkfair.sources.files import literally
+from sparkfair.io import storage
+from sparkfair.io.listing import literally
+from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.transfer import fetch
 from sparkfair.values import NUMBER_PATTERN
 
 if TYPE_CHECKING:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sparkfair.counts import WideCounts
-from sparkfair.counts.spark_plans import Kept
-from sparkfair.grouping import code_type
-from sparkfair.rules import Known
-from sparkfair.sources import fetch, spark_errors
-from sparkfair.sql import literal
-from sparkfair.subgroups.axes import Axis
+from sparkfair.counts.rules import Known
+from sparkfair.counts.wide import WideCounts
+from sparkfair.spark.bitfields import pack
+from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.plans import Kept
+from sparkfair.spark.sql import array, literal
+from sparkfair.spark.transfer import fetch
+from sparkfair.subgroups.gaps import without_unknown
+from sparkfair.subgroups.search.axes import Axis
 
 _SUMS = ("good", "bad", "people")
 
@@ -26,18 +28,8 @@ class ClusterCells:
     def __init__(self, frame: DataFrame, axes: Sequence[Axis], codes: Sequence[str]) -> None:
         """Group `frame`, in which the SQL expressions `codes` give each row's code on `axes`."""
         self.axes = tuple(axes)
-        self._fields: list[tuple[str, int, int]] = []
-        words: list[list[str]] = [["0L"]]
-        shift = 0
-        for axis, code in zip(axes, codes, strict=True):
-            bits = (axis.size - 1).bit_length()
-            if shift + bits > 63:
-                words, shift = [*words, []], 0
-            words[-1].append(f"shiftleft(CAST({code} AS BIGINT), {shift})")
-            self._fields.append((f"w{len(words) - 1}", shift, 2**bits - 1))
-            shift += bits
-        self._words = [f"w{i}" for i in range(len(words))]
-        packed = [f"{' | '.join(parts)} AS {word}" for word, parts in zip(self._words, words, strict=True)]
+        self._fields, words = pack(codes, [axis.size - 1 for axis in axes])
+        self._words, packed = list(words), [f"{sql} AS {word}" for word, sql in words.items()]
         sums = [F.sum(name).alias(name) for name in _SUMS]
         self._kept = Kept(frame.selectExpr(*packed, *_SUMS).groupBy(*self._words).agg(*sums))
         with spark_errors():
@@ -45,9 +37,7 @@ class ClusterCells:
 
     @classmethod
     def of(cls, counts: WideCounts, axes: Sequence[Axis], known: Sequence[Known]) -> ClusterCells:
-        classes = {axis.name: axis.code_of for axis in axes}
-        for name in (each.attribute for each in known):
-            classes[name] = np.where(Known.admits(counts.attribute(name)), classes.get(name, 0), -1)
+        classes = without_unknown({axis.name: axis.code_of for axis in axes}, known, counts)
         rows = counts.classified(classes)
         if known:
             rows = rows.where(" AND ".join(f"a{i} >= 0" for i in range(len(classes))))
@@ -61,13 +51,13 @@ class ClusterCells:
             old = self.axes[position[axis.name]]
             recoded = np.zeros(old.size, int)
             recoded[old.code_of] = axis.code_of
-            codes.append(f"array({', '.join(map(str, recoded))})[{self._code(position[axis.name])}]")
+            codes.append(f"{array(recoded)}[{self._fields[position[axis.name]].sql}]")
         return ClusterCells(self._kept.frame, axes, codes)
 
     def level_sums(self, good: float, bad: float) -> list[np.ndarray]:
         """For each axis, by code: the summed negative weights (row 0, as magnitudes) and positive ones."""
         offsets = np.cumsum([0, *(axis.size for axis in self.axes)])
-        slots = ", ".join(f"{self._code(i)} + {offset}" for i, offset in enumerate(offsets[:-1]))
+        slots = ", ".join(f"{self._fields[i].sql} + {offset}" for i, offset in enumerate(offsets[:-1]))
         weight = f"good / {literal(good)} - bad / {literal(bad)} AS w"
         levels = self._kept.frame.selectExpr(weight, f"explode(array({slots})) AS slot").groupBy("slot")
         table = fetch(levels.agg(F.expr("sum(greatest(-w, 0D)) AS down"), F.expr("sum(greatest(w, 0D)) AS up")))
@@ -91,27 +81,6 @@ class ClusterCells:
         scaled = kept.selectExpr(*self._words, *(f"{name} / chance AS {name}" for name in _SUMS))
         return self._unpacked(fetch(scaled.limit(size)))
 
-    def _code(self, index: int) -> str:
-        word, shift, mask = self._fields[index]
-        return f"CAST(shiftright({word}, {shift}) & {mask} AS INT)"
-
     def _unpacked(self, table: pa.Table) -> tuple[tuple[np.ndarray, ...], list[np.ndarray]]:
         table = table.sort_by([(word, "ascending") for word in self._words])
-        words = {word: table[word].to_numpy() for word in self._words}
-        codes = tuple((words[word] >> shift & mask).astype(code_type(mask + 1)) for word, shift, mask in self._fields)
-        return codes, [table[name].to_numpy() for name in _SUMS]
-
-
-def classified_on_cluster(
-    counts: WideCounts, classes: Mapping[str, np.ndarray]
-) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
-    """Rows grouped by their outcome and by the class of each attribute's level, in one scan."""
-    keys, sums = [f"a{i}" for i in range(len(classes))], ("n", "mass", "mass_squared")
-    rows = counts.classified(classes)
-    table = fetch(rows.groupBy("favorable", *keys).agg(*(F.sum(name).alias(name) for name in sums)))
-    counts.check_unchanged(int(table["n"].to_numpy().sum()))
-    return (
-        [table[key].to_numpy() for key in keys],
-        table["favorable"].to_numpy(),
-        [table[s].to_numpy() for s in sums],
-    )
+        return tuple(field.read(table) for field in self._fields), [table[name].to_numpy() for name in _SUMS]

@@ -8,12 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts, Counts, check_counted
+from sparkfair.counts.counting import AnyCounts, check_counted
+from sparkfair.counts.rules import Known, Rule, Subgroup, as_rule
 from sparkfair.errors import DataError
-from sparkfair.rules import Known, Rule, Subgroup, as_rule
 from sparkfair.subgroups.results import Contribution, Gap
-
-_LEFT_OUT = 2
 
 
 @dataclass(frozen=True)
@@ -109,27 +107,18 @@ def failures(
     `fails` masks the levels of each attribute that a condition shuts out. The cells that `known`
     leaves out are dropped.
     """
-    classes = {name: by_level.astype(np.int8) for name, by_level in fails.items()}
-    for name in (each.attribute for each in known):
-        classes[name] = np.where(Known.admits(counts.attribute(name)), classes.get(name, 0), _LEFT_OUT).astype(np.int8)
-    found, favorable, values = _classified(counts, classes)
+    classes = without_unknown({name: by_level.astype(np.int8) for name, by_level in fails.items()}, known, counts)
+    found, favorable, values = counts.by_class(classes)
     failed = [column > 0 for column in found[: len(fails)]]
     if not known:
         return failed, favorable, values
-    kept = np.flatnonzero(np.max(found, axis=0) < _LEFT_OUT)
+    kept = np.flatnonzero(np.min(found, axis=0) >= 0)
     return [column.take(kept) for column in failed], favorable.take(kept), [channel.take(kept) for channel in values]
 
 
-def _classified(
-    counts: AnyCounts, classes: dict[str, np.ndarray]
-) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
-    if not isinstance(counts, Counts):
-        block = next((block for block in counts.blocks if classes.keys() <= block.attributes.keys()), None)
-        if block is None:
-            from sparkfair.subgroups.cluster import classified_on_cluster
-
-            return classified_on_cluster(counts, classes)
-        counts = block
-    cells = counts.cells
-    found = [by_level.take(cells.levels[name]) for name, by_level in classes.items()]
-    return found, cells.favorable, [cells.n, cells.mass, cells.mass_squared]
+def without_unknown(classes: dict[str, np.ndarray], known: Sequence[Known], counts: AnyCounts) -> dict[str, np.ndarray]:
+    """The `classes` of levels, with -1 for those that `known` leaves out."""
+    admitted = {each.attribute: Known.admits(counts.attribute(each.attribute)) for each in known}
+    return classes | {
+        name: np.where(kept, classes.get(name, np.int8(0)), np.int8(-1)) for name, kept in admitted.items()
+    }

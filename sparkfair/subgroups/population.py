@@ -10,17 +10,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sparkfair.counts import AnyCounts, Counts, check_counted
-from sparkfair.counts.amounts import WEIGHT, WEIGHT_SQUARED
 from sparkfair.counts.attribute import Attribute
-from sparkfair.counts.grid import MAX_DIGITS
-from sparkfair.counts.local_engine import tally_table
-from sparkfair.counts.tally import Coded, Tally, merge, numbers_of
+from sparkfair.counts.counting import AnyCounts, on_counts
+from sparkfair.counts.counts import Counts
+from sparkfair.engines.amounts import WEIGHT
+from sparkfair.engines.local.counting import tally_table
+from sparkfair.engines.tally import Coded, Tally, numbers_of
 from sparkfair.errors import DataError, OptionError, listing
+from sparkfair.meaning.grid import MAX_DIGITS
+from sparkfair.options.analyses import SearchOptions
+from sparkfair.options.declared import Option
+from sparkfair.options.kinds import COLUMN
+from sparkfair.options.spec import Spec
 from sparkfair.result import Result
-from sparkfair.spec import SAMPLE, Spec
 from sparkfair.subgroups.maximum import msd
-from sparkfair.subgroups.options import SearchOptions
 from sparkfair.subgroups.results import Discrepancy
 from sparkfair.values import key_of
 
@@ -54,31 +57,29 @@ class Margin(Result):
         return {"by": list(self.by), "groups": groups, "msd": subgroup}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Representation(Result):
+    section = "representation"
+
     margins: tuple[Margin, ...]
     """Largest discrepancy first."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"margins": [margin.to_dict() for margin in self.margins]}
+
+class CensusOptions(SearchOptions):
+    frequency: Option[str | None] = Option(COLUMN, "the population's column of counts or shares")
 
 
-def representation(
-    counts: AnyCounts, population: Any, *, frequency: str | None = None, **options: Any
-) -> Representation:
+@on_counts(CensusOptions)
+def representation(counts: AnyCounts, population: Any, options: CensusOptions) -> Representation:
     """Find the groups that the counted table holds too few or too many of.
 
-    Args:
-        population: Joint counts as a pandas or Arrow table with some of the attributes and a
-            `frequency` column; a list of such tables; or margins such as `{"sex": {"F": 51, "M": 49}}`.
-            Counts and shares both do. A level absent on one side counts as zero there. A number
-            may be given by the names of its bins.
-        options: The search options of `msd`.
+    `population` is a pandas or Arrow table with some of the attributes and a `frequency` column, a list of such
+    tables, or margins such as `{"sex": {"F": 51, "M": 49}}`. A level absent on one side counts as zero there.
+    A number may be given by the names of its bins.
     """
-    check_counted(counts)
-    parts = _parts(population, frequency)
-    alpha = SearchOptions.of(**options).alpha / len(parts)
-    margins = [_margin(counts, part, {**options, "alpha": alpha}) for part in parts]
+    parts = _parts(population, options.frequency)
+    search = options.given(SearchOptions, alpha=options.alpha / len(parts))
+    margins = [_margin(counts, part, search) for part in parts]
     return Representation(tuple(sorted(margins, key=lambda margin: -margin.msd.value)))
 
 
@@ -102,18 +103,12 @@ def _margin(counts: AnyCounts, part: pd.DataFrame, options: dict[str, Any]) -> M
         names = listing(name for name in part.columns if name != _SIZE)
         raise DataError(f"The population gives {names}, but the attributes are {listing(counts.spec.attributes)}.")
     own = counts.marginal(by)
-    narrow = own.spec.narrowed(by)
-    meaning = {option: getattr(narrow, option) for option in ("ordered", "categorical", "bins", "recode")}
-    missing = {name: values for name, values in narrow.missing.items() if name in by}
-    spec = Spec(by, SAMPLE, ("A",), ("B",), missing=missing, weight=narrow.weight, **meaning)
-
-    census = tally_table(part, replace(spec, weight=_SIZE), "B")
+    spec = own.spec.of_two_samples(by)
+    census = tally_table(part, spec.sized_by(None, _SIZE), "B")
     if not (total := census.sums[WEIGHT].sum()) > 0:
         raise DataError(f"The population by {listing(by)} is empty.")
     people = np.rint(census.sums[WEIGHT] * (_CENSUS_SIZE / total))
-    weights = (WEIGHT, WEIGHT_SQUARED) if spec.weight else ()
     ours = {name: own.tally.columns[name] for name in by}
-    ours[SAMPLE] = Coded(["A"], np.zeros(len(own.tally), np.int8), text=True)
     theirs = dict(census.columns)
     for name in by:
         if own.attribute(name).numeric and numbers_of(theirs[name], name, spec)[1]:
@@ -122,9 +117,7 @@ def _margin(counts: AnyCounts, part: pd.DataFrame, options: dict[str, Any]) -> M
         spelled = {key_of(level.spellings[0]): level.spellings[0] for level in own.attribute(name).levels}
         values = [spelled.get(key_of(value), value) for value in theirs[name].values]
         theirs[name] = replace(theirs[name], values=values, text=ours[name].text)
-    table = Tally(ours, own.tally.n, {name: own.tally.sums[name] for name in weights})
-    both = Counts(spec, merge([table, Tally(theirs, people, dict.fromkeys(weights, people))], spec))
-
+    both = Counts.of_samples(spec, replace(own.tally, columns=ours), Tally(theirs, people))
     groups, cells = both.groups(by), both.cells
     share, expected = (groups.grouping.sum(cells.mass * side) for side in (cells.favorable, ~cells.favorable))
     figures = pd.DataFrame({"n": groups.selected, "share": share / share.sum()})

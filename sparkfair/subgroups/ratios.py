@@ -3,57 +3,60 @@
 from __future__ import annotations
 
 import time
-from typing import Any
 
-from sparkfair.counts import AnyCounts, check_counted
-from sparkfair.subgroups.axes import Axis
-from sparkfair.subgroups.greedy import polish, score_of, tidy
-from sparkfair.subgroups.options import SearchOptions
-from sparkfair.subgroups.problem import Incumbent
-from sparkfair.subgroups.question import DISADVANTAGED, Question
+from sparkfair.counts.counting import AnyCounts, on_counts
+from sparkfair.options.analyses import SearchOptions
+from sparkfair.options.declared import Option
+from sparkfair.options.kinds import whole
+from sparkfair.subgroups.inputs import DISADVANTAGED, SearchInputs
 from sparkfair.subgroups.results import Found
-from sparkfair.subgroups.search import best_of
+from sparkfair.subgroups.search.axes import Axis
+from sparkfair.subgroups.search.exact import best_of
+from sparkfair.subgroups.search.greedy import polish, score_of, tidy
+from sparkfair.subgroups.search.problem import Incumbent
 
 MIN_SIZE = 30
 _COARSE_STEPS = 10
 
 
-def worst_ratio(counts: AnyCounts, *, min_size: int = MIN_SIZE, **options: Any) -> Found:
+class SmallSearch(SearchOptions):
+    min_size: Option[int] = Option(whole(0), "the fewest people in a subgroup", MIN_SIZE)
+
+
+@on_counts(SmallSearch)
+def worst_ratio(counts: AnyCounts, options: SmallSearch) -> Found:
     """The subgroup of at least `min_size` people with the lowest selection rate, exactly.
 
     It has the worst impact ratio against any one reference, and against everyone. If several have
-    nobody selected, it is the largest of them. Takes the search options of `msd`.
+    nobody selected, it is the largest of them.
     """
-    check_counted(counts)
-    settings = SearchOptions.of(min_size=min_size, **options)
-    return lowest_rate(Question(counts.marginal(counts.spec.protected), settings))
+    return lowest_rate(SearchInputs(counts.marginal(counts.spec.protected), options))
 
 
-def clearest_gap(counts: AnyCounts, *, min_size: int = MIN_SIZE, **options: Any) -> Found:
+@on_counts(SmallSearch)
+def clearest_gap(counts: AnyCounts, options: SmallSearch) -> Found:
     """The subgroup whose shortfall in favorable outcomes is largest for the square root of its size.
 
     It finds a group too small for `msd` and too mild for `worst_ratio`, where chance gives lower rates.
     The search is exact over single levels and over ranges of tenths, and then refines the conditions.
     """
-    check_counted(counts)
-    settings = SearchOptions.of(min_size=min_size, **options)
-    return clearest(Question(counts.marginal(counts.spec.protected), settings))
+    return clearest(SearchInputs(counts.marginal(counts.spec.protected), options))
 
 
-def lowest_rate(question: Question) -> Found:
-    problem = question.population().problem(DISADVANTAGED, question.options, power=1)
-    best = best_of([problem], 1.0, question.deadline)
-    return Found(**question.found(question.rule(best.choice), best.bound is None))
+def lowest_rate(inputs: SearchInputs) -> Found:
+    problem = inputs.population().problem(DISADVANTAGED, inputs.options, power=1)
+    best = best_of([problem], 1.0, inputs.deadline)
+    return Found(**inputs.found(inputs.rule(best.choice), best.bound is None))
 
 
-def clearest(question: Question) -> Found:
-    rough = [Axis.of(question.counts.attribute(axis.name), False, _COARSE_STEPS) for axis in question.axes]
-    coarse = question.population(rough).problem(DISADVANTAGED, question.options, power=0.5)
-    best = best_of([coarse], 1.0, question.deadline)
+def clearest(inputs: SearchInputs) -> Found:
+    rough = [Axis.of(inputs.counts.attribute(axis.name), False, _COARSE_STEPS) for axis in inputs.axes]
+    coarse = inputs.population(rough).problem(DISADVANTAGED, inputs.options, power=0.5)
+    best = best_of([coarse], 1.0, inputs.deadline)
 
-    table, goal = question.population().problem(DISADVANTAGED, question.options, power=0.5)
-    incumbent = Incumbent(time.monotonic() + question.options.time_limit)
+    table, goal = inputs.population().problem(DISADVANTAGED, inputs.options, power=0.5)
+    incumbent = Incumbent(time.monotonic() + inputs.options.time_limit)
     incumbent.offer(score_of(table, goal, best.choice), best.choice)
     polish(table, goal, incumbent)
-    rule = question.rule(tidy(table, goal, incumbent.choice))
-    return Found(**question.found(rule, best.bound is None, [axis.name for axis in rough if axis.binned]))
+    rule = inputs.rule(tidy(table, goal, incumbent.choice))
+    return Found(**inputs.found(rule, best.bound is None, [axis.name for axis in rough if axis.binned]))

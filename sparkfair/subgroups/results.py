@@ -5,15 +5,14 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from sparkfair.checks import check_whole
-from sparkfair.counts import Counts
-from sparkfair.result import Result
-from sparkfair.rules import Rule
-from sparkfair.subgroups.options import LABELS
+from sparkfair.counts.counts import Counts
+from sparkfair.counts.rules import Rule
+from sparkfair.result import Result, Stored
+from sparkfair.schema import ReportData
 from sparkfair.values import MISSING
 
 _Found = TypeVar("_Found", bound="Found")
@@ -21,7 +20,7 @@ _KINDS = ("msd", "disadvantaged", "clearest", "worst_ratio", "others", "false_ne
 
 
 @dataclass(frozen=True)
-class Contribution:
+class Contribution(Stored):
     """What one condition does to a rule: the subgroup as it would be without it."""
 
     condition: str
@@ -34,6 +33,8 @@ class Contribution:
 @dataclass(frozen=True, repr=False)
 class Gap(Result):
     """A subgroup against everyone else. For two samples, "selected" means "in sample A"."""
+
+    derived: ClassVar[tuple[str, ...]] = ("value", "sql", "attributes", "missing", "known", "impact_ratio", "reason")
 
     rule: Rule
     signed: float
@@ -71,12 +72,27 @@ class Gap(Result):
         """The attributes whose unknown rows were left out of both the subgroup and the rest."""
         return tuple(known.attribute for known in self.rule.known)
 
+    @property
+    def sql(self) -> str:
+        return self.rule.sql
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self.rule.attributes
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no impact ratio."""
+        if self.impact_ratio is not None:
+            return None
+        return "the subgroup is empty" if self.rate is None else "nobody outside the subgroup is selected"
+
+    def as_report(self) -> ReportData:
+        return {"msd": self.to_dict(), "kind": "comparison" if self.two_sample else "audit"}
+
     def masks(self, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
         """Over `counts.cells`: who is in the subgroup, and who is in the population that it was compared within."""
         return self.rule.covers(counts), Rule(known=self.rule.known).covers(counts)
-
-    def is_from_sample(self) -> bool:
-        return self.from_sample
 
     def __repr__(self) -> str:
         rates = [f"{rate:.1%}" if rate is not None else "undefined" for rate in (self.rate, self.rest_rate)]
@@ -93,22 +109,6 @@ class Gap(Result):
             parts.append("estimated from a sample")
         return f"{type(self).__name__}({str(self.rule)!r}: {', '.join(parts)})"
 
-    def to_dict(self) -> dict[str, Any]:
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        reason = "the subgroup is empty" if self.rate is None else "nobody outside the subgroup is selected"
-        return {
-            "value": self.value,
-            **{name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()},
-            "rule": str(self.rule),
-            "sql": self.rule.sql,
-            "attributes": list(self.rule.attributes),
-            "missing": self.missing,
-            "known": list(self.known),
-            "contributions": [dataclasses.asdict(contribution) for contribution in self.contributions],
-            "impact_ratio": self.impact_ratio,
-            "reason": reason if self.impact_ratio is None else None,
-        }
-
     def _remarks(self) -> list[str]:
         return []
 
@@ -116,6 +116,8 @@ class Gap(Result):
 @dataclass(frozen=True, repr=False)
 class Found(Gap):
     """A subgroup that a search found."""
+
+    derived: ClassVar[tuple[str, ...]] = (*Gap.derived, "p_value", "significant")
 
     optimal: bool
     """Whether it was proved that no rule does better, over the bins of the attributes in `binned`."""
@@ -147,11 +149,8 @@ class Found(Gap):
     def masks(self, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
         inside, population = super().masks(counts)
         if self.among is not None and counts.spec.label is not None:
-            population &= counts.cells.sides[counts.spec.label] == LABELS[self.among]
+            population &= counts.cells.sides[counts.spec.label] == (self.among == "qualified")
         return inside & population, population
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "p_value": self.p_value, "significant": self.significant}
 
     def _remarks(self) -> list[str]:
         remarks = []
@@ -168,6 +167,8 @@ class Found(Gap):
 class Discrepancy(Found):
     """The maximum-discrepancy subgroup."""
 
+    derived: ClassVar[tuple[str, ...]] = (*Found.derived, "within_tolerance")
+
     upper_bound: float
     """No rule has a larger discrepancy at any counted values. It equals `value` if `optimal` and not `binned`."""
     interval: tuple[float, float]
@@ -183,9 +184,6 @@ class Discrepancy(Found):
             return None
         return self.value <= self.tolerance
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "within_tolerance": self.within_tolerance}
-
 
 @dataclass(frozen=True)
 class HeldOut(Result):
@@ -199,11 +197,10 @@ class HeldOut(Result):
     interval: tuple[float, float]
 
     def to_dict(self) -> dict[str, Any]:
-        figures = {"searched": self.searched, "signed": self.signed, "interval": list(self.interval)}
-        return {"rule": str(self.rule), "sql": self.rule.sql, **figures}
+        return super().to_dict() | {"sql": self.rule.sql}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Subgroups(Result):
     """The searches of a default report. Each is None where it does not apply."""
 
@@ -225,7 +222,8 @@ class Subgroups(Result):
     skipped: bool = False
     """Whether the searches for small groups apply and were not run."""
 
-    def is_from_sample(self) -> bool:
+    @property
+    def from_sample(self) -> bool:
         return self.msd.from_sample
 
     @property
@@ -272,7 +270,6 @@ class Subgroups(Result):
 
     def sharing(self, parts: int) -> Subgroups:
         """The same results with 1/`parts` of the error rate, so with every p-value multiplied by `parts`."""
-        check_whole("parts", parts)
         single = {kind: getattr(self, kind) for kind in _KINDS if kind != "others"}
         return dataclasses.replace(
             self,
@@ -280,6 +277,9 @@ class Subgroups(Result):
             others=tuple(found.sharing(parts) for found in self.others),
             known=tuple((kind, found.sharing(parts)) for kind, found in self.known),
         )
+
+    def as_report(self) -> ReportData:
+        return {"subgroups": self.to_dict(), "kind": self.msd.as_report()["kind"]}
 
     def to_dict(self) -> dict[str, Any]:
         single = {name: getattr(self, name) for name in (*_KINDS, "held_out") if name != "others"}

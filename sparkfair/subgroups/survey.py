@@ -7,12 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sparkfair.checks import check_whole
-from sparkfair.counts import AnyCounts, Counts, check_counted
+from sparkfair.counts.counting import AnyCounts, on_counts
 from sparkfair.errors import DataError
+from sparkfair.options.analyses import SearchOptions, Seed, SurveyOptions
+from sparkfair.subgroups.inputs import SearchInputs
 from sparkfair.subgroups.maximum import distinct, largest
-from sparkfair.subgroups.options import SearchOptions
-from sparkfair.subgroups.question import Question
 from sparkfair.subgroups.ratios import MIN_SIZE, clearest, lowest_rate
 from sparkfair.subgroups.results import Subgroups
 from sparkfair.subgroups.unknowns import Results, rerun
@@ -24,31 +23,28 @@ Clock = Callable[[], float]
 """Gives the seconds that the next search may take."""
 
 
-def search_subgroups(
-    counts: AnyCounts, *, top: int = 1, tolerance: float | None = None, seed: int = 0, **options: Any
-) -> Subgroups:
+@on_counts(SurveyOptions)
+def search_subgroups(counts: AnyCounts, options: SurveyOptions) -> Subgroups:
     """The overall maximum, and the other searches that these counts allow. They share one `alpha`.
 
-    Takes the search options of `msd`. The maximum has the whole `time_limit`, and each of the others
+    The maximum has the whole `time_limit`, and each of the others
     a sixth of it. If some values are unknown, the searches are run again without them, in one more
     `time_limit` together. `WideCounts` get the maxima alone, since the others need every cell.
     """
-    check_counted(counts)
-    check_whole("top", top)
-    settings = SearchOptions.of(**options)
-    small = options.get("min_size") or MIN_SIZE
+    settings = options.part(SearchOptions)
+    small = options.given().get("min_size") or MIN_SIZE
     side = settings.time_limit * _SIDE_SEARCH_SHARE
 
-    def by_outcome(question: Question, main: Clock, other: Clock) -> Results:
-        return [*_maxima(question, tolerance, main, other), *_lesser(question, top, small, other)]
+    def by_outcome(inputs: SearchInputs, main: Clock, other: Clock) -> Results:
+        return [*_maxima(inputs, options.tolerance, main, other), *_lesser(inputs, options.top, small, other)]
 
-    everyone = Question(counts, settings)
+    everyone = SearchInputs(counts, settings)
     first = by_outcome(everyone, lambda: settings.time_limit, lambda: side)
     found: dict[str, Any] = dict(first) | {"others": tuple(result for kind, result in first if kind == "others")}
     qualified = None
-    if isinstance(counts, Counts):
+    if counts.on_driver:
         with contextlib.suppress(DataError):  # too few rows to halve
-            found["held_out"] = held_out(counts, seed=seed, **{**options, "time_limit": side})
+            found["held_out"] = held_out(counts, **options.given(SearchOptions, Seed, time_limit=side))
         if unqualified := _among(counts, settings, "unqualified"):
             found["false_positives"] = largest(unqualified.asking(time_limit=side), "advantaged")
         qualified = _among(counts, settings, "qualified")
@@ -56,50 +52,50 @@ def search_subgroups(
     found.update(errors)
 
     clock = _halves_of(settings.time_limit)
-    known = rerun(everyone, first, lambda question: by_outcome(question, clock, clock))
+    known = rerun(everyone, first, lambda inputs: by_outcome(inputs, clock, clock))
     if qualified:
-        known += rerun(qualified, errors, lambda question: _false_negatives(question, clock()))
+        known += rerun(qualified, errors, lambda inputs: _false_negatives(inputs, clock()))
     subgroups = Subgroups(
         **found,
         known=tuple(known),
         incomplete=everyone.incomplete,
         incomplete_among_qualified=qualified.incomplete if qualified else (),
-        skipped=not isinstance(counts, Counts) and not counts.spec.two_sample,
+        skipped=not counts.on_driver and not counts.spec.two_sample,
     )
     return subgroups.sharing(2) if qualified else subgroups
 
 
-def _maxima(question: Question, tolerance: float | None, main: Clock, other: Clock) -> Results:
-    overall = largest(question.asking(time_limit=main()), "any", tolerance)
-    if question.counts.spec.two_sample:
+def _maxima(inputs: SearchInputs, tolerance: float | None, main: Clock, other: Clock) -> Results:
+    overall = largest(inputs.asking(time_limit=main()), "any", tolerance)
+    if inputs.counts.spec.two_sample:
         return [("msd", overall)]
-    harmed = overall if overall.signed < 0 else largest(question.asking(time_limit=other()), "disadvantaged", tolerance)
+    harmed = overall if overall.signed < 0 else largest(inputs.asking(time_limit=other()), "disadvantaged", tolerance)
     return [("msd", overall), ("disadvantaged", harmed)]
 
 
-def _lesser(question: Question, top: int, min_size: int, clock: Clock) -> Results:
+def _lesser(inputs: SearchInputs, top: int, min_size: int, clock: Clock) -> Results:
     """The searches for what the maximum overshadows."""
-    if not isinstance(question.counts, Counts):
+    if not inputs.counts.on_driver:
         return []
-    two_sample = question.counts.spec.two_sample
+    two_sample = inputs.counts.spec.two_sample
     results: Results = []
-    if not two_sample and min_size <= question.everyone.n.sum():
+    if not two_sample and min_size <= inputs.everyone.n.sum():
         for kind, search in (("clearest", clearest), ("worst_ratio", lowest_rate)):
-            results.append((kind, search(question.asking(min_size=min_size, time_limit=clock()))))
+            results.append((kind, search(inputs.asking(min_size=min_size, time_limit=clock()))))
     if top > 1:
-        leading = distinct(question.asking(time_limit=clock()), top, "any" if two_sample else "disadvantaged")
+        leading = distinct(inputs.asking(time_limit=clock()), top, "any" if two_sample else "disadvantaged")
         results += [("others", other) for other in leading[1:]]
     return results
 
 
-def _false_negatives(qualified: Question, seconds: float) -> Results:
+def _false_negatives(qualified: SearchInputs, seconds: float) -> Results:
     return [("false_negatives", largest(qualified.asking(time_limit=seconds), "disadvantaged"))]
 
 
-def _among(counts: Counts, settings: SearchOptions, label: str) -> Question | None:
+def _among(counts: AnyCounts, settings: SearchOptions, label: str) -> SearchInputs | None:
     if counts.spec.label:
         with contextlib.suppress(DataError):  # one-sided labels, no errors of this kind, or too few such people
-            return Question(counts, settings, label)
+            return SearchInputs(counts, settings, label)
     return None
 
 

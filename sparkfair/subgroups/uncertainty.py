@@ -7,11 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparkfair.counts import AnyCounts
-from sparkfair.rules import Rule
-from sparkfair.subgroups.axes import Axis
+from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.rules import Rule
+from sparkfair.design.precision import rule_sizes
+from sparkfair.stats.arrays import effective_size
+from sparkfair.stats.tails import hypergeometric_log_tail
 from sparkfair.subgroups.gaps import Measured, Totals
-from sparkfair.tails import hypergeometric_log_tail
+from sparkfair.subgroups.search.axes import Axis
 
 
 def log_rules(axes: Sequence[Axis], max_conditions: int | None) -> float:
@@ -52,8 +54,6 @@ def log10_p(measured: Measured, counts: AnyCounts) -> float:
         return 0.0
     parts = inside, measured.everyone - inside
     if counts.spec.design:
-        from sparkfair.design import rule_sizes
-
         group, others = map(_whole_table, parts, rule_sizes(counts, Rule(rule.conditions)))
         if rule.known:  # the design's sizes count the people who were left out
             group = min(group, _effective_table(parts[0]), key=sum)
@@ -70,12 +70,8 @@ def log10_p(measured: Measured, counts: AnyCounts) -> float:
 
 def _effective_table(part: Totals) -> list[int]:
     """Whole counts of the same rate and variance, or of Kish's size if that is smaller."""
-    rate, mass = part.rate or 0.0, part.mass.sum()
-    size = mass**2 / max(part.mass_squared.sum(), 1e-300)
-    spread = part.mass_squared @ np.array([rate**2, (1 - rate) ** 2])
-    if spread > 0:
-        size = min(size, rate * (1 - rate) * mass**2 / spread)
-    return _whole_table(part, size)
+    size = effective_size(part.rate or 0.0, part.mass.sum(), part.mass_squared[1], part.mass_squared[0], part.n.sum())
+    return _whole_table(part, float(np.nan_to_num(size)))
 
 
 def _whole_table(part: Totals, size: float) -> list[int]:

@@ -8,41 +8,50 @@ from typing import Any
 
 import numpy as np
 
-from sparkfair.checks import check_share
-from sparkfair.counts import AnyCounts, Counts, check_counted
+from sparkfair.counts.counting import AnyCounts, on_counts
+from sparkfair.counts.counts import Counts
 from sparkfair.errors import DataError
-from sparkfair.grouping import group
+from sparkfair.options.analyses import SearchOptions, Seed
+from sparkfair.options.declared import Option
+from sparkfair.options.kinds import CHANCE
+from sparkfair.stats.grouping import group
 from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.gaps import measure
-from sparkfair.subgroups.maximum import msd
-from sparkfair.subgroups.options import SearchOptions
-from sparkfair.subgroups.question import Question
+from sparkfair.subgroups.inputs import SearchInputs
+from sparkfair.subgroups.maximum import DirectedSearch, msd
 from sparkfair.subgroups.results import HeldOut
 from sparkfair.values import key_of
 
 
-def held_out(counts: AnyCounts, *, seed: int = 0, direction: str = "any", **options: Any) -> HeldOut:
+class HeldOutOptions(DirectedSearch, Seed):
+    pass
+
+
+class PlanningOptions(SearchOptions):
+    error: Option[float] = Option(CHANCE, "how far the interval may reach", required=True)
+
+
+@on_counts(HeldOutOptions)
+def held_out(counts: AnyCounts, options: HeldOutOptions) -> HeldOut:
     """Search a random half of the rows, and measure the rule on the other half.
 
-    The halves are drawn from the counts, with no new scan. Takes the search options of `msd`.
+    The halves are drawn from the counts, with no new scan.
     """
-    check_counted(counts)
-    settings = SearchOptions.of(**options)
     if counts.spec.design:
         raise DataError("Halves of a stratified sample lose its design. Use the interval of `sf.msd`.")
-    first, second = halves(counts.marginal(counts.spec.protected), seed)
+    first, second = halves(counts.marginal(counts.spec.protected), options.seed)
     try:
         first.require_both_outcomes()
         second.require_both_outcomes()
     except DataError:
         raise DataError("There are too few rows of one outcome to give both halves some.") from None
-    min_size = min(settings.min_size // 2, first.rows.analyzed)
-    found = msd(first, direction=direction, **{**options, "min_size": min_size})
+    min_size = min(options.min_size // 2, first.rows.analyzed)
+    found = msd(first, **options.given(DirectedSearch, min_size=min_size))
     measured = measure(second, found.rule)
     # Agresti and Caffo's interval for a difference of two shares.
     sizes = measured.everyone.effective + 2
     shares = (measured.inside.mass / measured.everyone.mass * (sizes - 2) + 1) / sizes
-    reach = NormalDist().inv_cdf(1 - settings.alpha / 2) * math.sqrt((shares * (1 - shares) / sizes).sum())
+    reach = NormalDist().inv_cdf(1 - options.alpha / 2) * math.sqrt((shares * (1 - shares) / sizes).sum())
     centre = float(shares[1] - shares[0])
     return HeldOut(found.rule, found.signed, measured.gap.signed, (max(-1.0, centre - reach), min(1.0, centre + reach)))
 
@@ -59,14 +68,13 @@ def halves(counts: Counts, seed: int) -> tuple[Counts, Counts]:
     return counts.scaled(first), counts.scaled(counts.tally.n - first)
 
 
-def rows_needed(counts: AnyCounts, *, error: float, **options: Any) -> int:
+@on_counts(PlanningOptions)
+def rows_needed(counts: AnyCounts, options: PlanningOptions) -> int:
     """How many rows like those in `counts` make `msd(...).interval` reach no further than `error`."""
-    check_counted(counts)
-    check_share("error", error)
-    question = Question(counts, SearchOptions.of(**options))
-    family = uncertainty.log_rules(question.axes, question.options.max_conditions)
-    margin = uncertainty.margin(question.everyone.effective, family, question.options.alpha)
-    return math.ceil(counts.rows.analyzed * (margin / error) ** 2)
+    inputs = SearchInputs(counts, options)
+    family = uncertainty.log_rules(inputs.axes, inputs.options.max_conditions)
+    margin = uncertainty.margin(inputs.everyone.effective, family, inputs.options.alpha)
+    return math.ceil(counts.rows.analyzed * (margin / options.error) ** 2)
 
 
 def _sort_key(value: Any) -> str:

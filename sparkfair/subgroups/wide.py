@@ -8,34 +8,34 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparkfair.counts import WideCounts
-from sparkfair.subgroups.axes import RANGE_STEPS, Axis, Choice
+from sparkfair.counts.wide import WideCounts
 from sparkfair.subgroups.cluster import ClusterCells
 from sparkfair.subgroups.gaps import failures
-from sparkfair.subgroups.question import Population, Question, population_of
-from sparkfair.subgroups.reduction import fold
-from sparkfair.subgroups.search import Best, best_of
+from sparkfair.subgroups.inputs import Population, SearchInputs, population_of
+from sparkfair.subgroups.search.axes import RANGE_STEPS, Axis, Choice
+from sparkfair.subgroups.search.exact import Best, best_of
+from sparkfair.subgroups.search.reduction import fold
 
 _SAMPLE_CELLS = 100_000
 _ROUNDING = 1e-9  # Spark adds floats in no set order, so its bounds get some room
 
 
-def best_on_cluster(counts: WideCounts, question: Question, signs: Sequence[int], tolerance: float) -> Best:
+def best_on_cluster(counts: WideCounts, inputs: SearchInputs, signs: Sequence[int], tolerance: float) -> Best:
     """`time_limit` is spent on the driver's searches alone, since a scan cannot be cut short."""
-    rounds = _Rounds(counts, question, signs, tolerance)
+    rounds = _Rounds(counts, inputs, signs, tolerance)
     return replace(rounds.run(), coarsened=rounds.coarsened)
 
 
 class _Rounds:
-    def __init__(self, counts: WideCounts, question: Question, signs: Sequence[int], tolerance: float) -> None:
-        self.counts, self.options, self.signs, self.tolerance = counts, question.options, signs, tolerance
-        self.axes, self.known = question.axes, question.known
+    def __init__(self, counts: WideCounts, inputs: SearchInputs, signs: Sequence[int], tolerance: float) -> None:
+        self.counts, self.options, self.signs, self.tolerance = counts, inputs.options, signs, tolerance
+        self.axes, self.known = inputs.axes, inputs.known
         self.coarsened: tuple[Axis, ...] = ()
         self.best = Best({}, 0.0, None)
         self.reach = {axis.name: np.ones(len(axis.code_of)) for axis in self.axes}
         """For each attribute, by level: no rule that selects the level does better."""
         self.ceiling = 1.0
-        self.bad, self.good = map(float, question.everyone.mass)
+        self.bad, self.good = map(float, inputs.everyone.mass)
 
     def run(self) -> Best:
         if not self.known:  # the margins are those of everyone

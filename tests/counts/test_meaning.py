@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import sparkfair as sf
-from sparkfair.counts import Rows
+from sparkfair.counts.counts import Rows
 
 
 def count(g, y=None, **options):

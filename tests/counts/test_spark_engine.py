@@ -11,9 +11,9 @@ import pytest
 from pyspark.sql import functions as F
 
 import sparkfair as sf
-from sparkfair.counts import spark_engine
-from sparkfair.counts.spark_plans import is_plain_scan
-from sparkfair.rules import Condition
+from sparkfair.counts.rules import Condition
+from sparkfair.engines.spark import counting as spark_engine
+from sparkfair.spark.plans import is_plain_scan
 
 ROWS = 3000
 AWKWARD = ["O'Neil", 'say "x"', "back\\slash", "${env:HOME}", "a,b", "-", "", " pad ", "PAD", "é", "tab\t", None]
@@ -92,7 +92,19 @@ def test_engines_agree(frame, table, options, costly):
     assert counts.cells.mass.sum() == pytest.approx(expected.cells.mass.sum())
 
 
-def test_sql_selects_exactly_the_rows(frame):
+@pytest.mark.parametrize("max_cells", [1_000_000, 40])
+def test_counts_are_those_of_a_plain_group_by(spark, assert_rows, max_cells):
+    frame = spark.range(5000).selectExpr(
+        "concat('a', id % 7) AS a", "concat('b', id * id % 11) AS b", "int(id % 3 = 0) AS y"
+    )
+    counts = sf.count(frame, protected=["a", "b"], outcome="y", favorable=1, max_cells=max_cells)
+    for by in (["a"], ["b"]):
+        groups = counts.marginal(by).groups(by)
+        grouped = frame.groupBy(by).agg(F.count("*").alias("n"), F.sum("y").alias("selected"))
+        assert_rows(grouped, groups.names().assign(n=groups.n, selected=groups.selected))
+
+
+def test_sql_selects_exactly_the_rows(frame, assert_rows):
     counts, rng = sf.count(frame, **options_for(*EVERY_TYPE)), np.random.default_rng(0)
     predicates, expected = [], []
     for attribute in counts.attributes.values():
@@ -104,8 +116,11 @@ def test_sql_selects_exactly_the_rows(frame):
             assert condition.admits(attribute).tolist() == mask.tolist()
             predicates.append(condition.sql)
             expected.append(attribute.people[mask].sum())
-    selected = frame.where("y IS NOT NULL").selectExpr(*(f"count_if({sql})" for sql in predicates)).first()
-    assert dict(zip(predicates, selected, strict=True)) == dict(zip(predicates, expected, strict=True))
+    totals = frame.where("y IS NOT NULL").selectExpr(
+        f"array({', '.join(f'count_if({sql})' for sql in predicates)}) AS n"
+    )
+    found = totals.selectExpr("posexplode(n) AS (predicate, n)")
+    assert_rows(found, pd.DataFrame({"predicate": range(len(expected)), "n": expected}))
 
 
 def test_only_plain_scans_are_read_twice(spark, frame):

@@ -56,7 +56,7 @@ def test_the_excess_matches_brute_force(seed, weighted, against):
     counts, names = counted(table), ["x0", "x1", "x3"]
     # So high a confidence leaves no cell beyond chance, and the largest is reported.
     options = {"against": against, "confidence": 1 - 1e-15}
-    comparisons = sf.linf(counts, by=names, **options).comparisons
+    comparisons = sf.linf(counts, by=[[name] for name in names], **options).comparisons
     comparisons += sf.linf(counts, subgroup={"x0": "a", "x3": "b"}, **options).comparisons
     insides = [table[name] == level for name in names for level in sorted(set(table[name]))]
     for found, inside in zip(comparisons, [*insides, (table.x0 == "a") & (table.x3 == "b")], strict=True):

@@ -94,7 +94,8 @@ def test_undefined_figures_have_reasons_and_missing_decides_nothing():
     assert (alone.distance, alone.passed) == (None, None) and "no other protected" in alone.reason
     for each in (result, alone):
         assert json.loads(json.dumps(each.to_dict(), allow_nan=False))["passed"] == each.passed
-        assert len(each.to_pandas()) == 4 and "undefined" in str(each)
+        assert len(each.to_pandas()) == 4
+    assert alone.reason in str(alone)
 
 
 def test_the_margin_covers_the_distance_of_the_process():

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.report.blocks import Paragraph, Table
-from sparkfair.report.sections.histograms import distances
+from sparkfair.display.blocks import Paragraph, Table
+from sparkfair.display.sections.histograms import distances
 
 
 def measured(old_widows, *more):

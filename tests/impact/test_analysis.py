@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.counts import count_with
-from sparkfair.spec import Spec
+from sparkfair.counts.counting import count_with
+from sparkfair.options.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:sparkfair")
 
@@ -57,7 +57,7 @@ def test_every_section_is_there_as_strict_json(applicants):
     assert alone.p_adjusted == together.p_adjusted == together.p_value
     kinds = {each.kind for finding in analysis.findings for each in finding.evidence}
     assert kinds >= {"impact", "stage", "false_negatives", "false_positives", "score", "calibration"}
-    assert analysis.findings[0].text in str(analysis)
+    assert analysis.findings[0].text in " ".join(str(analysis).split())
 
 
 def test_findings_are_ranked_by_size_and_not_by_p_value(tallied):

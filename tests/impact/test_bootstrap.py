@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.impact import METRICS
+from sparkfair.impact.bootstrap.metrics import METRICS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:sparkfair")
 
@@ -89,7 +89,7 @@ def test_a_hundred_billion_rows_and_probable_groups(tallied, applicants):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metric": "ratio_impact"}, "Unknown metric"),
+        ({"metric": "ratio_impact"}, "Unknown `metric`"),
         ({"metric": "precision"}, "needs a label"),
         ({"metric": lambda counts: "high"}, "gives a number"),
         ({"resamples": 0}, "`resamples`"),

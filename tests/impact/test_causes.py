@@ -82,7 +82,7 @@ def test_spark_gives_the_same_figures(spark, loans):
 def test_counts_at_hand_must_be_those_of_the_rows(loans):
     counts = sf.count(loans, **LENDING)
     assert sf.root_causes(loans, features="income", counts=counts)["sex"].features["explained_share"][0] > 0.9
-    with pytest.raises(sf.DataError, match="differ between two scans"):
+    with pytest.raises(sf.DataError, match="changed between two scans"):
         sf.root_causes(loans[100:], features="income", counts=counts)
 
 

@@ -7,12 +7,12 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import sparkfair as sf
-from sparkfair.impact import intervals
-from sparkfair.impact.mantel_haenszel import stacked_tables
 from sparkfair.impact.means import Means
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rate_tests import ChiSquare, RateTests, fractional_fisher_log_p
 from sparkfair.impact.rates import Rates
+from sparkfair.impact.strata.mantel_haenszel import stacked_tables
+from sparkfair.stats import intervals
 
 OUTCOME = {"outcome": "y", "favorable": 1}
 WEIGHTS = {

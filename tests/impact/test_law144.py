@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import sparkfair as sf
-from sparkfair.impact import median
+from sparkfair.impact.law144 import median
 
 COLUMNS = {"sex": "sex", "race": "race"}
 
@@ -68,7 +68,7 @@ def test_counts_on_a_grid_need_their_own_rows(applicants):
     above_the_median(table, sf.local_law_144(counts, **COLUMNS, method="scoring", data=table))
     with pytest.raises(sf.OptionError, match="give `data`"):
         sf.local_law_144(counts, **COLUMNS, method="scoring")
-    with pytest.raises(sf.DataError, match="differ between two scans"):
+    with pytest.raises(sf.DataError, match="changed between two scans"):
         sf.local_law_144(counts, **COLUMNS, method="scoring", data=table[1:])
 
 

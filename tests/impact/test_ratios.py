@@ -10,16 +10,17 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint, proportions_ztest
 
 import sparkfair as sf
-from sparkfair.counts import count_with
-from sparkfair.impact import Rates, compare_rates
-from sparkfair.spec import Spec
+from sparkfair.counts.counting import count_with
+from sparkfair.impact.rates import Rates
+from sparkfair.impact.ratios import compare_rates
+from sparkfair.options.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:sparkfair")
 
 
 def rows_of(impact):
     json.dumps(impact.to_dict(), allow_nan=False)
-    assert str(impact).startswith(impact.headline)
+    assert str(impact).splitlines()[0].endswith(impact.verdict)
     return impact.groups.set_index(list(impact.groups.columns[: len(impact.by)]))
 
 
@@ -65,9 +66,9 @@ def test_exactly_four_fifths_passes_and_one_person_fewer_fails(tallied, scale):
 
 
 def test_a_failing_ratio_is_not_printed_as_the_threshold_nor_a_passing_one_under_it(tallied):
-    assert "0.79996 " in sf.disparate_impact(tallied({"a": (50_000, 100_000), "b": (39_998, 100_000)})).headline
+    assert "0.79996," in str(sf.disparate_impact(tallied({"a": (50_000, 100_000), "b": (39_998, 100_000)})))
     passing = sf.disparate_impact(tallied({"a": (15, 20), "b": (12, 20)}))
-    assert passing.impact_ratio == 0.8 and "ratio 0.800 " in passing.headline
+    assert passing.impact_ratio == 0.8 and "ratio 0.800," in str(passing)
 
 
 @pytest.mark.parametrize(

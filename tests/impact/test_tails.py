@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from sparkfair import tails
+from sparkfair.stats import tails
 
 
 @pytest.mark.parametrize("largest", [4, 15, 200, 5_000, 300_000])

@@ -6,8 +6,10 @@ import pytest
 
 import sparkfair as sf
 from sparkfair.demo import lending
-from sparkfair.impact import Criteria
-from sparkfair.judging import Gates, Judgement
+from sparkfair.judging.gates import check_gates
+from sparkfair.judging.judgement import Judgement
+from sparkfair.options.analyses import Criteria
+from sparkfair.options.gates import gates_of
 
 OPTIONS = {"protected": ["sex", "race"], "outcome": "ok", "favorable": 1, "frequency": "n"}
 
@@ -67,14 +69,14 @@ def test_histogram_gates_read_the_excess_beyond_chance():
 def test_an_unfinished_search_passes_only_what_its_bound_proves():
     rows = pd.DataFrame(np.indices((2,) * 6).reshape(6, -1).T, columns=[*"abcde", "ok"])
     rows["n"] = np.where(rows.sum(axis=1) % 2, 700, 300)  # fair on every margin
-    options = {"protected": [*"abcde"], "by": [*"abcde"], "time_limit": 0}
+    options = {"protected": [*"abcde"], "by": [[c] for c in "abcde"], "time_limit": 0}
     assert statuses(rows, ["verdict", "msd", "msd>0.001", "msd>0.9"], **options) == ["undecided"] * 3 + ["passed"]
 
 
 @pytest.mark.parametrize("gate", ["verdict", "impact_ratio<0.8", "msd", "linf"])
 def test_an_analysis_that_did_not_run_does_not_pass(gate):
     nothing = Judgement(sf.count(table(5, 5), **OPTIONS), Criteria())
-    assert Gates.of(gate).check(nothing)[0]["status"] == "undecided"
+    assert check_gates(gate, nothing)[0]["status"] == "undecided"
 
 
 @pytest.mark.parametrize("name", ["example.yaml", "nightly.yaml"])
@@ -89,4 +91,4 @@ def test_the_shipped_gates_stop_the_planted_bias_and_pass_fair_data(name):
 @pytest.mark.parametrize("gate", ["mds>0.1", "msd<0.1", "msd>10", "msd>nan", "verdict>=OK", "impact_ratio", "", True])
 def test_gates_that_make_no_sense_are_refused(gate):
     with pytest.raises(sf.OptionError):
-        Gates.of([gate])
+        gates_of([gate])

@@ -6,8 +6,9 @@ import pytest
 
 import sparkfair as sf
 from sparkfair.mitigation import Resampling, alternatives, before_and_after
-from sparkfair.sampling import draw_for_audit
-from sparkfair.spec import Spec
+from sparkfair.options.audit import AuditOptions
+from sparkfair.options.spec import Spec
+from sparkfair.sampling.drawing import draw_for_audit
 
 OPTIONS = {"protected": ["sex"], "label": "good", "outcome": "hired", "favorable": 1}
 
@@ -44,7 +45,7 @@ def test_a_real_alternative_is_confirmed_and_holds_on_new_people(people):
     assert best.score == "score"
     assert 0 < best.ratio_gain_low < ratio - old_ratio
     assert -0.01 < best.utility_change_low < utility - old_utility
-    assert found.summary in str(found)
+    assert found.summary in " ".join(str(found).split())
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["alternatives"][0]["confirmed"] is True
 
 
@@ -108,7 +109,7 @@ def test_the_comparison_tells_a_gap_that_is_left_from_one_that_is_created():
 
 def test_a_weighted_sample_is_not_taken_as_unweighted(people):
     spec = Spec.of(**OPTIONS, score="score")
-    sample = draw_for_audit(hiring(people), spec, 500)
+    sample = draw_for_audit(hiring(people), spec, AuditOptions(sample=500))
     with pytest.raises(sf.OptionError, match="weighted sample"):
         alternatives(sample, scores="score", **OPTIONS)
     with pytest.raises(sf.OptionError, match="with a weight"):

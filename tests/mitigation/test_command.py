@@ -33,7 +33,7 @@ def test_the_command_gives_what_the_library_gives(data, tmp_path, capsys):
         ([], "needs `scores`"),
         (["--scores", "scor"], "Did you mean 'score'"),
         (["--scores", "race"], "No analyzed row has a number in 'race'"),
-        (["--scores", "score", "--costs", "false_positive=high"], "takes a number"),
+        (["--scores", "score", "--costs", "false_positive=high"], "takes numbers"),
         (["--scores", "score", "--json", "DATA"], "would overwrite"),
     ],
 )

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 
 import sparkfair as sf
 from sparkfair.mitigation import DisparateImpactRemover, FairRepresentation, ProxyRefits, ProxyRemover
-from sparkfair.mitigation.prototypes import Objective
+from sparkfair.mitigation.stages.prototypes import Objective
 
 OPTIONS = {"protected": ["sex"], "outcome": "good", "favorable": 1}
 FEATURES = ["skill", "zip", "noise"]
@@ -43,7 +43,7 @@ def test_repair_on_the_grid_keeps_ranks_and_shared_values():
     assert (found.gain_fair[rows.gain == 0] == 0).all()
 
 
-def test_repair_is_the_same_on_spark_and_leaves_what_is_missing(rows, frame):
+def test_repair_is_the_same_on_spark_and_leaves_what_is_missing(rows, frame, assert_rows):
     stage = DisparateImpactRemover(
         protected=["sex", "race"], features=["skill", "zip"], level=0.7, missing={"zip": [4]}
     )
@@ -53,8 +53,7 @@ def test_repair_is_the_same_on_spark_and_leaves_what_is_missing(rows, frame):
     assert (expected.zip[rows.zip == 4] == 4).all()
     assert np.ptp(expected.groupby("sex").zip.mean()) < 0.4 * np.ptp(rows.groupby("sex").zip.mean())
     frame = frame.selectExpr("id", "sex", "race", "zip", "if(race = 'c', NULL, skill) AS skill")
-    found = stage.fit(frame).transform(frame).where("zip > -99").orderBy("id").toPandas()
-    np.testing.assert_allclose(found[["skill", "zip"]], expected[["skill", "zip"]], atol=1e-12)
+    assert_rows(stage.fit(frame).transform(frame).where("zip > -99"), expected[["id", "skill", "zip"]])
 
 
 def test_repair_refuses_text_and_values_too_close_to_tell_apart(people):
@@ -72,7 +71,7 @@ def test_the_prototype_gradient_is_right():
     assert optimize.check_grad(lambda p: objective(p)[0], lambda p: objective(p)[1], point) < 1e-5
 
 
-def test_the_representation_hides_the_group_and_keeps_the_signal(people, rows, frame):
+def test_the_representation_hides_the_group_and_keeps_the_signal(people, rows, frame, assert_rows):
     stage = FairRepresentation(
         **OPTIONS, features=FEATURES, prototypes=4, sample_size=2000, max_iterations=150, id="id"
     )
@@ -82,9 +81,7 @@ def test_the_representation_hides_the_group_and_keeps_the_signal(people, rows, f
     assert np.ptp(later.groupby("sex").good.mean()) > 0.2
     assert np.ptp(found.prototype_score.mean()) < 0.04
     assert ((found.obj.prototype_score > 0.5) == later.good).mean() > 0.73
-    pd.testing.assert_frame_equal(
-        model.transform(frame).orderBy("id").toPandas(), model.transform(rows), check_dtype=False
-    )
+    assert_rows(model.transform(frame), model.transform(rows), 1e-9)
     assert stage.fit(rows).slopes == stage.fit(rows[::-1]).slopes
 
 

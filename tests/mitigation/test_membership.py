@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
+from sparkfair.engines.opening import dataset_of
 from sparkfair.mitigation import Reweighing
-from sparkfair.mitigation.membership import Membership
-from sparkfair.mitigation.table import table_of
+from sparkfair.mitigation.membership import FittedGroups
 
 UNSEEN = "unseen"
 # Spark type, values at fit time, options, and each later value with its group.
@@ -65,7 +65,7 @@ CASES = {
 
 
 def names(membership, data):
-    table = table_of(data)
+    table = dataset_of(data)
     found = table.added({"group": membership.assign(table)})
     found = found if isinstance(found, pd.DataFrame) else found.select("group").toPandas()
     return np.array([*membership.to_pandas().agg(" / ".join, axis=1), UNSEEN])[found["group"]].tolist()
@@ -73,7 +73,7 @@ def names(membership, data):
 
 def membership_of(rows, by, **options):
     counts = sf.count(rows.assign(y=1), protected=by, outcome="y", favorable=1, **options)
-    return Membership.of(counts.groups(by), counts.spec)
+    return FittedGroups.of(counts.groups(by), counts.spec)
 
 
 @pytest.mark.parametrize("case", CASES)

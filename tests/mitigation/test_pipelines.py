@@ -80,17 +80,32 @@ def test_an_option_can_be_tuned_as_a_param(rows):
 @pytest.mark.usefixtures("spark_ml")
 def test_a_saved_pipeline_scores_every_new_case_once(frame, tmp_path):
     stages = [
-        Resampling(**OPTIONS, method="under", id="id"),
         Reweighing(**OPTIONS | {"protected": ["race"]}),
         DisparateImpactRemover(protected="sex", features="skill"),
         ProxyRemover(**OPTIONS, features=[*FEATURES, "race"], output="features"),
         LogisticRegression(labelCol="good", weightCol="weight", maxIter=5),
         GroupThresholds(**SCORED | {"score": "probability"}, target=0.99),
     ]
-    fitted = Pipeline(stages=stages).fit(frame)
+    fitted = Resampling(**OPTIONS, method="under", id="id").before(Pipeline(stages=stages)).fit(frame)
     assert fitted.stages[-1].groups["n"].sum() < frame.count() == fitted.transform(frame).count()
     fitted.save(str(tmp_path / "pipeline"))
     new = frame.drop("good")
     found, expected = (m.transform(new) for m in (PipelineModel.load(str(tmp_path / "pipeline")), fitted))
     assert found.columns[-5:] == ["features", "rawPrediction", "probability", "prediction", "decision"]
     assert_df_equality(found.select("id", "decision"), expected.select("id", "decision"), ignore_row_order=True)
+
+
+@pytest.mark.usefixtures("spark_ml")
+def test_resampling_acts_in_a_nested_pipeline_or_is_refused(frame):
+    resampling, learner = Resampling(**OPTIONS, method="under", id="id"), GroupThresholds(**SCORED)
+    nested = Pipeline(stages=[Pipeline(stages=[resampling.before(learner)])]).fit(frame)
+    assert nested.stages[0].stages[0].groups["n"].sum() < frame.count() == nested.transform(frame).count()
+    for stages in ([resampling, learner], [Pipeline(stages=[resampling]), learner]):
+        with pytest.raises(sf.OptionError, match="before"):
+            Pipeline(stages=stages).fit(frame)
+
+
+@pytest.mark.usefixtures("spark_ml")
+def test_a_resampling_stage_of_a_saved_pipeline_passes_rows_through(frame, tmp_path):
+    PipelineModel([Resampling(**OPTIONS, method="under").fit(frame)]).save(str(tmp_path / "pipeline"))
+    assert_df_equality(PipelineModel.load(str(tmp_path / "pipeline")).transform(frame), frame)

@@ -7,7 +7,8 @@ from pyspark.ml.feature import VectorAssembler
 from scipy.optimize import linprog
 
 import sparkfair as sf
-from sparkfair.mitigation import ExponentiatedGradient, ExponentiatedGradientModel, game
+from sparkfair.mitigation import ExponentiatedGradient, ExponentiatedGradientModel
+from sparkfair.mitigation.stages import game
 
 OPTIONS = {"protected": ["sex"], "outcome": "good", "favorable": 1}
 
@@ -33,7 +34,7 @@ def test_the_game_finds_the_best_mixture_of_all_rules(seed, by_outcome):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("spark_ml")
-def test_a_spark_classifier_meets_the_constraint_and_survives_saving(frame, tmp_path):
+def test_a_spark_classifier_meets_the_constraint_and_survives_saving(frame, tmp_path, assert_rows):
     train = VectorAssembler(inputCols=["skill", "zip"], outputCol="features").transform(frame)
     stage = ExponentiatedGradient(**OPTIONS, classifier=LogisticRegression(maxIter=8), max_rounds=3, id="id")
     model = stage.fit(train)
@@ -44,7 +45,7 @@ def test_a_spark_classifier_meets_the_constraint_and_survives_saving(frame, tmp_
     assert (found.prediction == found.good).mean() > 0.73
     model.save(str(tmp_path / "model"))
     loaded = ExponentiatedGradientModel.load(str(tmp_path / "model"))
-    assert loaded.transform(train).orderBy("id").select("prediction").toPandas().prediction.equals(found.prediction)
+    assert_rows(loaded.transform(train), found[["id", "prediction"]])
 
 
 @pytest.mark.usefixtures("spark_ml")

@@ -14,13 +14,13 @@ def weighted_rates(rows, by, outcome, weight):
     return (weight * outcome).groupby([rows[c] for c in by]).sum() / weight.groupby([rows[c] for c in by]).sum()
 
 
-def test_weights_follow_the_formula_on_both_engines(rows, frame):
+def test_weights_follow_the_formula_on_both_engines(rows, frame, assert_rows):
     size = {tuple(by): rows.groupby(by)["id"].transform("size") for by in (BY, ["good"], [*BY, "good"])}
     expected = size[tuple(BY)] * size[("good",)] / size[(*BY, "good")] / len(rows)
-    on_spark = Reweighing(**OPTIONS).fit(frame).transform(frame).orderBy("id").toPandas()
-    for found in (Reweighing(**OPTIONS).fit(rows).transform(rows), on_spark):
-        assert list(found) == [*rows, "weight"]
-        np.testing.assert_allclose(found["weight"], expected, rtol=1e-13)
+    found = Reweighing(**OPTIONS).fit(rows).transform(rows)
+    assert list(found) == [*rows, "weight"]
+    np.testing.assert_allclose(found["weight"], expected, rtol=1e-13)
+    assert_rows(Reweighing(**OPTIONS).fit(frame).transform(frame), found)
     assert "weight" not in rows
 
 

@@ -96,13 +96,13 @@ def test_small_and_unseen_groups_get_the_common_cutoff_and_no_score_no_decision(
     np.testing.assert_array_equal(model.transform(later)["decision"], [1, 0, np.nan])
 
 
-def test_spark_gives_the_same_decisions_under_any_partitioning(rows, frame):
+def test_spark_gives_the_same_decisions_under_any_partitioning(rows, frame, assert_rows):
     fixed = GroupThresholds(**OPTIONS).fit(frame)
     expected = GroupThresholds(**OPTIONS).fit(rows).transform(rows)
-    assert fixed.transform(frame).orderBy("id").toPandas()["decision"].equals(expected["decision"])
+    assert_rows(fixed.transform(frame), expected)
     by_lot = GroupThresholds(**OPTIONS, constraint="equalized_odds").fit(rows)
-    first, second = (by_lot.transform(f).orderBy("id").toPandas() for f in (frame, frame.repartition(3)))
-    assert first.equals(second)
+    first = by_lot.transform(frame).toPandas()
+    assert_rows(by_lot.transform(frame.repartition(3)), first)
     np.testing.assert_allclose(first.groupby(BY)["decision"].mean(), by_lot.groups["selection_rate"], atol=0.05)
 
 
@@ -126,7 +126,7 @@ def test_wrong_options_are_refused_before_any_data(wrong):
 
 
 @pytest.mark.parametrize("direction", ["high", "low"])
-def test_calibration_agrees_with_scikit_learn(people, rows, frame, direction):
+def test_calibration_agrees_with_scikit_learn(people, rows, frame, assert_rows, direction):
     sign = 1 if direction == "high" else -1
     train = people(3000, seed=1).assign(score=lambda d: sign * d.score, w=lambda d: 1 + d.id % 3)
     model = GroupCalibration(**OPTIONS, weight="w", favorable_scores=direction, min_size=100).fit(train)
@@ -135,6 +135,6 @@ def test_calibration_agrees_with_scikit_learn(people, rows, frame, direction):
         peer = IsotonicRegression(increasing=sign > 0, out_of_bounds="clip").fit(part.score, part.good, part.w)
         inside = (rows.sex == key[0]) & (rows.race == key[1])
         expected[inside] = peer.predict(sign * rows.score[inside])
-    on_spark = model.transform(frame.withColumn("score", frame.score * sign)).orderBy("id").toPandas()
-    for found in (model.transform(rows.assign(score=sign * rows.score)), on_spark):
-        np.testing.assert_allclose(found["calibrated"], expected, atol=1e-12)
+    found = model.transform(rows.assign(score=sign * rows.score))
+    assert_rows(model.transform(frame.withColumn("score", frame.score * sign)), found)
+    np.testing.assert_allclose(found["calibrated"], expected, atol=1e-12)

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from sparkfair.suppression.choosing import Sets, choose
+from sparkfair.report.suppression.choosing import Sets, choose
 
 
 def published_rows(families, shown):

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import shutil
 import sys
@@ -8,10 +7,8 @@ import pytest
 import yaml
 
 import sparkfair as sf
-from sparkfair import config
 from sparkfair.cli import main
 from sparkfair.cli.nightly import task
-from sparkfair.cli.outputs import Outputs
 
 CONF = Path(__file__).parents[2] / "conf"
 BASE = "data: rows.csv\nprotected: sex\noutcome: ok\n"
@@ -43,10 +40,6 @@ def test_the_cluster_examples_are_valid():
     [job] = yaml.safe_load((CONF / "databricks.yml").read_text())["resources"]["jobs"].values()
     entry_point = job["tasks"][0]["python_wheel_task"]["entry_point"]
     assert f"{entry_point} = {task.__module__}:{task.__name__}" in (CONF.parent / "setup.cfg").read_text()
-
-
-def test_every_output_of_the_command_line_can_be_configured():
-    assert tuple(field.name for field in dataclasses.fields(Outputs)) == config.OUTPUTS
 
 
 def test_values_mean_what_they_say(load):

@@ -182,7 +182,7 @@ def test_the_command_writes_its_outputs_before_a_gate_stops_it(lake, tmp_path, c
     assert main([*command, "--json", str(lake.state / "x.json")]) == 2
     assert main([*command, "--window", "0"]) == 2
     assert main([*command, "--sample", "10"]) == 2
-    assert "needs the rows" in capsys.readouterr().err
+    assert "--sample" in capsys.readouterr().err
 
 
 def test_groups_given_only_by_probabilities(lake):

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 import sparkfair as sf
-from sparkfair import locations, storage
+from sparkfair.io import locations, storage
 
 
 @pytest.fixture
@@ -23,9 +23,9 @@ def check_files(root):
     storage.write_bytes(f"{root}/top/a b/x.bin", binary)
     storage.write_text(f"{root}/top/_log/0.json", "é")
     assert storage.read_bytes(f"{root}/top/a b/x.bin") == binary
-    assert [file.name for file in storage.list_files(f"{root}/top")] == ["a b/x.bin"]
-    assert [file.name for file in storage.list_files(f"{root}/top/_log")] == ["0.json"]
-    assert [file.name for file in storage.list_files(f"{root}/top/a b/x.bin")] == [""]
+    assert [file.below for file in storage.list_files(f"{root}/top")] == ["a b/x.bin"]
+    assert [file.below for file in storage.list_files(f"{root}/top/_log")] == ["0.json"]
+    assert [file.below for file in storage.list_files(f"{root}/top/a b/x.bin")] == [""]
     with pytest.raises(sf.DataError, match="Cannot read"):
         storage.read_bytes(f"{root}/absent")
     if not storage.writes_folders(root):

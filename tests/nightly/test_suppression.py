@@ -111,7 +111,7 @@ def test_a_large_sample_does_not_cover_for_a_small_one():
 
 
 def test_an_unknown_section_or_field_is_withheld():
-    from sparkfair.suppression import suppressed
+    from sparkfair.report.suppression.redaction import suppressed
 
     report = sf.audit(people(0), **OPTIONS)
     data = report.to_dict() | {"added_later": {"n": 123456789}}

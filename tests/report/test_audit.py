@@ -107,7 +107,6 @@ def test_counts_give_the_same_report_as_rows(demo, loans, decision):
     assert [data[key] == expected[key] for key in ("impact", "msd", "linf", "findings")] == [True] * 4
 
 
-@pytest.mark.slow
 def test_spark_gives_the_same_report_on_the_driver_and_past_its_cap(spark, loans, decision):
     table = loans[[*decision["protected"], "approved"]][:20_000]
     frame, expected = spark.createDataFrame(table), sf.audit(table, **decision).to_dict()
@@ -116,6 +115,11 @@ def test_spark_gives_the_same_report_on_the_driver_and_past_its_cap(spark, loans
     wide = sf.audit(frame, **decision, max_cells=700)
     assert wide.msd.value == pytest.approx(expected["msd"]["value"], abs=1e-12)
     assert "a small subgroup with a wide gap could go unseen" in words(wide)
+
+
+def test_a_plain_list_in_by_is_an_intersection_as_in_every_other_call(loans, decision):
+    tables = [impact.by for impact in sf.audit(loans[:5000], **decision, by=["race", "sex"]).impact]
+    assert tables == [("race",), ("sex",), ("race", "sex")]
 
 
 def test_a_wide_intersection_is_replaced_by_pairs_and_says_so():
@@ -227,7 +231,7 @@ def test_other_files_are_refused_as_reports(tmp_path, text, said):
 def test_a_subgroup_that_no_table_shows_trips_the_verdict_gate():
     table = pd.DataFrame(np.indices((2,) * 6).reshape(6, -1).T, columns=[*"abcde", "y"])
     table["n"] = np.where(table[[*"abcdey"]].sum(axis=1) % 2, 700, 300)  # fair on every margin
-    options = {"protected": [*"abcde"], "by": [*"abcde"], "outcome": "y", "favorable": 1, "frequency": "n"}
+    options = {"protected": [*"abcde"], "by": [[c] for c in "abcde"], "outcome": "y", "favorable": 1, "frequency": "n"}
     report = sf.audit(table, **options, fail_on="verdict")
     assert {impact.verdict for impact in report.impact} == {"OK"}
     with pytest.raises(sf.GateError, match="for a subgroup"):

@@ -9,6 +9,7 @@ import pytest
 
 import sparkfair as sf
 from sparkfair.cli import flags, main
+from sparkfair.options.counting import CountOptions
 
 ROOT = Path(__file__).resolve().parents[2]
 DECISION = ["--protected", "race", "sex", "--outcome", "approved", "--favorable", "1"]
@@ -143,12 +144,12 @@ def test_names_with_dots_spaces_backticks_and_quotes(run):
 
 def test_count_flags_become_keywords():
     parser = argparse.ArgumentParser()
-    flags.add_count_flags(parser)
+    flags.add_flags(parser, CountOptions)
     line = (
         "--protected a b --protected c --missing-in a ? NA --ordered d --order b low high --bins d 40 62 "
         "--quantiles e 4 --recode c <=5=few 9=many --probabilities race White=p_w --cutoff 0.5"
     )
-    assert flags.count_options(parser.parse_args(line.split())) == {
+    assert flags.options_in(parser.parse_args(line.split()), CountOptions) == {
         "protected": ["a", "b", "c"],
         "missing": {"a": ["?", "NA"]},
         "ordered": {"d": None, "b": ["low", "high"]},

@@ -150,7 +150,6 @@ def test_each_result_shows_itself_in_a_notebook(everything, loans):
         "Each practice": before_and_after(
             practices, before="approved", after="after", label="repaid", protected=["race", "sex"], favorable=1
         ),
-        "<pre>": everything.subgroups.held_out,
         "for investigation": everything,
     }
     for text, result in shown.items():

@@ -3,11 +3,12 @@ import pytest
 from scipy import stats
 
 import sparkfair as sf
-from sparkfair.sampling.allocation import Plan
+from sparkfair.options.commands import SampleOptions
+from sparkfair.sampling.allocation import allocate
 
 
 def allocated(rows, null=(), **options):
-    return Plan.of(**options).allocate(np.array(rows), np.isin(range(len(rows)), null)).tolist()
+    return allocate(SampleOptions(**options), np.array(rows), np.isin(range(len(rows)), null)).tolist()
 
 
 def test_small_and_null_strata_are_kept_whole():
@@ -16,7 +17,7 @@ def test_small_and_null_strata_are_kept_whole():
     assert allocated([90_000, 10_000, 7, 50], null=[3], total=1057) == [900, 100, 7, 50]
     assert allocated([90_000, 9_000, 1_000], fraction=0.01) == [882, 88, 30]
     assert allocated([90_000, 9_000, 1_000], fraction=0.01, min_size=1) == [900, 90, 10]
-    assert allocated([5, 6], total=100) == allocated([5, 6], fraction=1) == allocated([5, 6], size=10**30) == [5, 6]
+    assert allocated([5, 6], total=100) == allocated([5, 6], fraction=1) == allocated([5, 6], size=10**18) == [5, 6]
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -7,9 +7,12 @@ from scipy import stats
 
 import sparkfair as sf
 from sparkfair.design.labels import Label
-from sparkfair.sampling import Design, draw_for_audit
-from sparkfair.sampling.allocation import Plan
-from sparkfair.spec import Spec
+from sparkfair.design.strata import Design
+from sparkfair.options.audit import AuditOptions
+from sparkfair.options.commands import SampleOptions
+from sparkfair.options.spec import Spec
+from sparkfair.sampling.allocation import allocate
+from sparkfair.sampling.drawing import draw_for_audit
 
 DRAWS = 1000
 OPTIONS = {"protected": ["race", "sex"], "outcome": "y", "favorable": 1}
@@ -29,7 +32,7 @@ def samples(cells, strata, **allocation):
     """The counts of seeded stratified samples, drawn cell by cell for speed."""
     stratum = cells.groupby(strata).ngroup().to_numpy()
     rows = np.bincount(stratum, cells.n).astype(int)
-    sizes = Plan.of(**allocation).allocate(rows, rows < 0)
+    sizes = allocate(SampleOptions(**allocation), rows, rows < 0)
     labels = [str(Label(str(i), int(sizes[i]), int(rows[i]), tuple(strata))) for i in stratum]
     table = cells.assign(weight=(rows / sizes)[stratum], weight_sample_design=labels)
     everyone = sf.count(table.loc[table.index.repeat(table.n)], **OPTIONS)
@@ -81,8 +84,8 @@ def rows_of(cells):
     return cells.loc[cells.index.repeat(cells.n)].drop(columns="n")
 
 
-def drawn(table, **sample):
-    return draw_for_audit(table, Spec.of(**OPTIONS), sample)
+def drawn(table, size, strata=None):
+    return draw_for_audit(table, Spec.of(**OPTIONS), AuditOptions(sample=size, sample_strata=strata))
 
 
 def test_a_small_fraction_gives_the_clopper_pearson_interval():

@@ -27,7 +27,7 @@ def test_a_key_gives_the_same_exact_sample_under_any_partitioning(spark, monkeyp
     frames = [people(spark, 1), people(spark, 7), people(spark).repartition(64)]
     options = {"strata": ["the.group"], "size": 200, "key": "id", "seed": 3}
     first, *others = (sf.stratified_sample(frame, **options) for frame in frames)
-    monkeypatch.setattr("sparkfair.sampling.spark_draw._FEW_ROWS", 0)  # rank on the cluster, as for a large sample
+    monkeypatch.setattr("sparkfair.engines.spark.drawing._FEW_ROWS", 0)  # rank on the cluster, as for a large sample
     others.append(sf.stratified_sample(frames[1], **options))
     assert first.columns == ["id", "the.group", "y", "weight", "weight_sample_design"]
     assert_sizes(spark, first, SIZES)
@@ -54,10 +54,10 @@ def test_a_random_plan_runs_once(spark):
     assert sum(row.weight for row in rows) == pytest.approx(5000)
 
 
-def test_a_null_in_either_column_makes_its_own_stratum(spark):
+def test_a_null_in_either_column_makes_its_own_stratum(spark, assert_rows):
     frame = spark.range(90).selectExpr("if(id < 30, 'x', NULL) AS a", "if(id < 30, NULL, 'x') AS b")
     sample = sf.stratified_sample(frame, strata=["a", "b"], size=10, whole_nulls=False)
-    assert sorted(row.weight for row in sample.collect()) == [3.0] * 10 + [6.0] * 10
+    assert_rows(sample, pd.DataFrame({"weight": [3.0] * 10 + [6.0] * 10}))
 
 
 @pytest.mark.parametrize("key", ["id DIV 4", "id % 3", "nullif(id, 17000)"])

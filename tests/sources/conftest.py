@@ -1,7 +1,8 @@
 import pytest
 
-from sparkfair import Source
-from sparkfair.sources import fetch, is_local, open_columns
+from sparkfair.io.opening import is_local, open_columns
+from sparkfair.io.source import Source
+from sparkfair.spark.transfer import fetch
 
 
 @pytest.fixture(params=["local", pytest.param("spark", marks=pytest.mark.spark)])

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import pytest
 
 import sparkfair as sf
-from sparkfair.sources import fetch
+from sparkfair.spark.transfer import fetch
 
 CLEAN = "sex,city,hired,note\nF,Brno,1,a\nM,Zürich,0,b\nM,,1,c\n"
 COLUMNS = ["sex", "city", "hired"]

@@ -7,7 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import sparkfair as sf
-from sparkfair.sources import column_names, fetch
+from sparkfair.io.opening import columns_in
+from sparkfair.spark.transfer import fetch
 
 TABLE = pa.table({"sex": ["F", "M", "M", None], "a.b c": [1, 2, 2, 3], "hired": [True, False, True, True]})
 OPTIONS = {"protected": ["sex", "a.b c"], "outcome": "hired", "favorable": True}
@@ -109,7 +110,7 @@ def test_a_rule_selects_its_rows_from_the_file(spark, tmp_path):
 
 def test_column_names(engine, tmp_path):
     save(tmp_path / "day=1" / "t.csv", sex=["F"], hired=[1])
-    assert column_names(sf.Source(tmp_path, engine=engine)) == ["sex", "hired", "day"]
+    assert columns_in(sf.Source(tmp_path, engine=engine)) == ["sex", "hired", "day"]
 
 
 def refusal(data):

@@ -5,7 +5,11 @@ import pytest
 from chispa import assert_df_equality
 
 import sparkfair as sf
-from sparkfair.sources import describe, fetch, is_local, open_columns, session, spark_errors
+from sparkfair.io.opening import is_local, open_columns
+from sparkfair.io.source import describe
+from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.sessions import session
+from sparkfair.spark.transfer import fetch
 
 
 @pytest.fixture(params=["pandas", "arrow", pytest.param("spark", marks=pytest.mark.spark)])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.subgroups import axes
+from sparkfair.subgroups.search import axes
 
 OPTIONS = {"outcome": "y", "favorable": 1, "frequency": "n"}
 

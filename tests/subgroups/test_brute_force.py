@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.subgroups import axes, search, splitting, sweeping
+from sparkfair.subgroups.search import axes, splitting, sweeping
+from sparkfair.subgroups.search import exact as search
 
 
 @pytest.fixture(params=["default", "splitting in small pieces", "sets by MILP", "ranges by scan"])

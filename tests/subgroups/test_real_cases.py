@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.sql import identifier, literal
+from sparkfair.spark.sql import identifier, literal
 
 NAMES = [
     *("toy", "adult", "florida", "new_hampshire", "income4", "income9", "coverage14", "mobility12", "fair14"),

@@ -25,7 +25,9 @@ def count(table, **options):
 def test_out_of_time_gives_a_true_bound(noise, monkeypatch, columns, ordered, checks):
     counts = count(noise.iloc[:, columns], categorical=[] if ordered else ["age"])
     best, ticks = sf.msd(counts), iter(range(10**6))
-    monkeypatch.setattr("sparkfair.subgroups.problem.Incumbent.out_of_time", property(lambda _: next(ticks) >= checks))
+    monkeypatch.setattr(
+        "sparkfair.subgroups.search.problem.Incumbent.out_of_time", property(lambda _: next(ticks) >= checks)
+    )
     found = sf.msd(counts)
     assert found.value <= best.value <= found.upper_bound + 1e-15
     assert found.optimal == (found.upper_bound == found.value)

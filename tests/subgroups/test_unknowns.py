@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import sparkfair as sf
-from sparkfair.subgroups import Discrepancy
+from sparkfair.subgroups.results import Discrepancy
 
 PLANTED = "race = B AND sex = F AND region = N"
 

@@ -1,0 +1,1 @@
+"""What accounts for a gap. These analyses read the rows."""

@@ -1,0 +1,165 @@
+"""A model's errors, scores and features."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+from sparkfair.display import phrases
+from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
+from sparkfair.display.charts import Line, Lines
+from sparkfair.display.sections.impact import (
+    ADVERSE,
+    complement,
+    rate_rows,
+    rate_table,
+    ratio_chart,
+    ratio_columns,
+    verdict_columns,
+)
+from sparkfair.schema import ErrorRatesData, ImpactData, ReportData, ScoresData
+from sparkfair.text import count, crossed, decimal, people, percent, points
+from sparkfair.verdicts import FLAGGED
+
+_MOST_CURVES = 5
+
+
+def error_rates(data: ReportData) -> Iterator[Block | None]:
+    if not (analyses := data.get("error_rates")):
+        return
+    yield explanation(
+        "The label says who was qualified. The true positive rate is the share of the qualified who had the favorable "
+        "outcome, and the false positive rate that of the unqualified. Only those two decide a verdict. The added gap "
+        "is the group's gap in outcomes less its gap in the label."
+    )
+    if notes := dict.fromkeys(note for part in analyses for note in part.get("notes") or ()):
+        yield Paragraph(" ".join(notes))
+    panels = [(crossed(a["by"]), phrases.named(a["true_positive_rate"]["groups"], a["by"])) for a in analyses]
+    yield ratio_chart(data, "error_rates", "Ratios of true positive rates", panels)
+    for part in analyses:
+        hits, false_alarms = part["true_positive_rate"], part["false_positive_rate"]
+        if any(row["rate"] is not None for row in hits["groups"]):
+            yield _refused(data, hits)
+        if any(row["rate"] is not None for row in false_alarms["groups"]):
+            flagged = false_alarms["verdict"] in FLAGGED
+            table = rate_table(data, false_alarms, "Unqualified people with the favorable outcome,", detail=not flagged)
+            yield dataclasses.replace(table, columns=[column for column in table.columns if column is not ADVERSE])
+        yield _side_by_side(part)
+
+
+def _refused(data: ReportData, hits: ImpactData) -> Table:
+    columns = [
+        Column(", ".join(hits["by"]), "group"),
+        Column("Qualified", "n", count),
+        Column("Refused", "false_negative_rate", percent),
+        ADVERSE,
+        *ratio_columns(data, "Impact ratio"),
+        *verdict_columns(),
+    ]
+    rows = [
+        row | {"false_negative_rate": complement(row["rate"])} for row in rate_rows(data, hits["groups"], hits["by"])
+    ]
+    title = f"Qualified people who were refused, by {crossed(hits['by'])}: {hits['verdict']}"
+    return Table(title, columns, rows, hits.get("notes") or ())
+
+
+def _side_by_side(part: ErrorRatesData) -> Table:
+    columns = [
+        Column(", ".join(part["by"]), "group"),
+        Column("People", "n", count),
+        Column("Qualified", "label_rate", percent),
+        Column("True pos.", "true_positive_rate", percent),
+        Column("False pos.", "false_positive_rate", percent),
+        Column("Precision", "precision", percent),
+        Column("Accuracy", "accuracy", percent),
+        Column("Added gap", "model_gap", points),
+        Column("Note", "reason"),
+    ]
+    gaps = {
+        "Equal opportunity": part["equal_opportunity_difference"],
+        "Equalized odds": part["equalized_odds_difference"],
+    }
+    notes = [f"{name} difference: {decimal(gap)}." for name, gap in gaps.items() if gap is not None]
+    if part["unlabeled"]:
+        notes.append(f"Left out, with no label: {people(part['unlabeled'])}.")
+    title = f"Error rates by {crossed(part['by'])}: {part['verdict']}"
+    return Table(title, columns, phrases.named(part["groups"], part["by"]), [" ".join(notes)] if notes else [])
+
+
+def scores(data: ReportData) -> Iterator[Block | None]:
+    if not (analyses := data.get("scores")):
+        return
+    yield explanation(
+        "The standardized difference is a group's mean score less the reference's, in standard deviations. AUC is the "
+        "chance that a qualified member of the group is ranked ahead of an unqualified one. The calibration gap is "
+        "the share qualified less the predicted chance. A group is understated if it is qualified more often than "
+        "everyone is at the same scores."
+    )
+    if notes := dict.fromkeys(note for part in analyses for note in part.get("notes") or ()):
+        yield Paragraph(" ".join(notes))
+    yield _calibration(analyses[0])
+    for part in analyses:
+        group, rows = Column(", ".join(part["by"]), "group"), rate_rows(data, part["groups"], part["by"])
+        columns = [
+            group,
+            Column("People", "n", count),
+            Column("Mean", "mean", lambda mean: f"{mean:,.4f}" if abs(mean) < 10 else f"{mean:,.2f}"),
+            Column("Std. difference", "standardized_difference", decimal),
+            interval(phrases.interval_title(data), "standardized_difference", decimal),
+            *verdict_columns(),
+        ]
+        remarks = [f"{part['favorable'].capitalize()} scores are favorable."]
+        if part["unscored"]:
+            remarks.append(f"Left out, with no score: {people(part['unscored'])}.")
+        yield Table(f"Scores by {crossed(part['by'])}", columns, rows, [" ".join(remarks)])
+        if part.get("calibration"):
+            columns = [
+                group,
+                Column("AUC", "auc", decimal),
+                interval(phrases.interval_title(data), "auc", decimal),
+                Column("Flag on AUC", "auc_verdict"),
+                Column("Calibration gap", "calibration_gap", points),
+                Column("Understated by", "understatement", points),
+                Column("Flag on calibration", "calibration_verdict"),
+            ]
+            remarks = [] if part["exact"] else ["Scores were rounded to a fine grid."]
+            yield Table(f"How well the score works, by {crossed(part['by'])}", columns, rows, remarks)
+
+
+def root_causes(data: ReportData) -> Iterator[Block]:
+    if not (causes := data.get("root_causes")):
+        return
+    yield explanation(
+        "Proxy strength runs from 0, where a feature says nothing about the attribute, to 1, where it gives it away. "
+        "A feature accounts for the part of a gap that goes when people are compared at equal values of it. Related "
+        "features overlap, so the parts need not add up, and none of this proves a cause."
+    )
+    columns = [
+        Column("Feature", "feature"),
+        Column("Proxy strength", "proxy", decimal),
+        Column("Accounts for", "explained", points),
+        Column("Share of the gap", "explained_share", "{:.0%}".format),
+        Column("Note", "reason"),
+    ]
+    for part in causes["attributes"]:
+        title, notes = f"Features and {part['attribute']}", []
+        if part["gap"] is not None:
+            title += f": {part['disadvantaged']} against {part['reference']}, {points(part['gap'])}"
+        if part["model_gap"] is not None:
+            notes = [
+                f"The label's own gap is {points(part['label_gap'])}. The decisions add {points(part['model_gap'])}."
+            ]
+        yield Table(title, columns, part["features"], notes)
+
+
+def _calibration(part: ScoresData) -> Lines | None:
+    bins = phrases.named(part.get("calibration") or (), part["by"])
+    curves = [list(rows) for _, rows in itertools.groupby(bins, key=lambda row: row["group"])]
+    curves.sort(key=lambda rows: -sum(row["n"] for row in rows))
+    keys = ("mean_score", "label_rate", "label_rate_low", "label_rate_high")
+    lines = [Line(rows[0]["group"], *([row[key] for row in rows] for key in keys)) for rows in curves[:_MOST_CURVES]]
+    caption = f"Calibration by {crossed(part['by'])}. Where the lines agree, a score means the same for each group."
+    if len(curves) > _MOST_CURVES:
+        caption += f" These are the {_MOST_CURVES} largest groups."
+    return Lines("calibration", caption, lines, "score", "share qualified") if lines else None

@@ -1,0 +1,44 @@
+"""The sections of a report. Each builder takes the report's data and gives no blocks if its part is absent."""
+
+from __future__ import annotations
+
+from sparkfair.display.blocks import Section
+from sparkfair.display.sections import (
+    changes,
+    context,
+    histograms,
+    impact,
+    intersections,
+    method,
+    model,
+    practices,
+    subgroups,
+)
+from sparkfair.schema import ReportData
+
+_BUILDERS = {
+    "Impact ratios": impact.attributes,
+    "Intersections": intersections.combinations,
+    "Subgroups": subgroups.searches,
+    "ℓ∞ test": histograms.distances,
+    "Within strata": context.strata,
+    "Stages": context.stages,
+    "Error rates": model.error_rates,
+    "Scores": model.scores,
+    "Root causes": model.root_causes,
+    "Representation": subgroups.representation,
+    "Local Law 144": context.law_144,
+    "Change over time": changes.history,
+    "Alternatives": practices.alternatives,
+    "Before and after": practices.before_and_after,
+    "Bootstrap": impact.bootstrap,
+    "Gates": method.gates,
+    "Method": method.method,
+    "Rows": method.rows,
+    "Provenance": method.provenance,
+}
+
+
+def sections_of(data: ReportData) -> list[Section]:
+    sections = (Section.of(title, build(data)) for title, build in _BUILDERS.items())
+    return [section for section in sections if section.blocks]

@@ -1,0 +1,72 @@
+"""The numeric columns that are summed and not grouped by, defined once for both engines."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+from sparkfair.errors import DataError
+from sparkfair.options.spec import Spec
+from sparkfair.text import counted
+
+WEIGHT, WEIGHT_SQUARED = "weight", "weight^2"
+SCORE, SCORE_SQUARED = "score", "score^2"
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A column whose every value must be a number from 0 to `highest`."""
+
+    column: str
+    role: str
+    expected: str
+    highest: float = sys.float_info.max
+    whole: bool = False
+
+    def refuse(self, bad_rows: int) -> None:
+        if bad_rows:
+            raise DataError(
+                f"The {self.role} column {self.column!r} is negative, infinite, missing or otherwise not "
+                f"{self.expected} in {counted(bad_rows, 'row')}. Correct or filter out those rows."
+            )
+
+
+def amounts(spec: Spec) -> list[Amount]:
+    found = [Amount(c, "probability", "a number from 0 to 1", highest=1.0) for c in _shares(spec)]
+    if spec.weight:
+        found.append(Amount(spec.weight, "weight", "a number of 0 or more"))
+    if spec.frequency:
+        expected = "a whole number of 0 or more (survey weights go in `weight`)"
+        found.append(Amount(spec.frequency, "frequency", expected, whole=True))
+    return found
+
+
+def share_sum(column: str, squared: bool = False) -> str:
+    """The name of the total of a probability column."""
+    return f"share^2:{column}" if squared else f"share:{column}"
+
+
+def share_product(a: str, b: str) -> str:
+    """The name of the total of the product of two probability columns."""
+    return f"share*share:{sorted((a, b))}"
+
+
+def products(spec: Spec) -> dict[str, tuple[str, ...]]:
+    """Each total that is kept per cell, as the columns to multiply. A missing score adds nothing."""
+    weight = (spec.weight,) if spec.weight else ()
+    factors: dict[str, tuple[str, ...]] = {}
+    if weight:
+        factors |= {WEIGHT: weight, WEIGHT_SQUARED: weight * 2}
+    if spec.score:
+        factors |= {SCORE: (*weight, spec.score), SCORE_SQUARED: (*weight, spec.score, spec.score)}
+    for column in _shares(spec):
+        factors |= {share_sum(column): (*weight, column), share_sum(column, True): (*weight, column) * 2}
+    for levels in spec.probabilities.values():
+        factors |= {share_product(a, b): (*weight, a, b) for a, b in combinations_with_replacement(levels.values(), 2)}
+    frequency = (spec.frequency,) if spec.frequency else ()
+    return {name: columns + frequency for name, columns in factors.items()}
+
+
+def _shares(spec: Spec) -> list[str]:
+    return list(dict.fromkeys(c for columns in spec.probabilities.values() for c in columns.values()))

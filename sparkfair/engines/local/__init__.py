@@ -1,0 +1,1 @@
+"""Rows in a pandas or Arrow table."""

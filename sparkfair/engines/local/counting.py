@@ -1,0 +1,119 @@
+"""Count a pandas or Arrow table in this process."""
+
+from __future__ import annotations
+
+import datetime
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkfair.engines.amounts import amounts, products
+from sparkfair.engines.refusals import refuse_identifier, refuse_type
+from sparkfair.engines.tally import Coded, Tally, tally_of
+from sparkfair.meaning.numbers import Numbers
+from sparkfair.options.spec import SAMPLE, Spec
+from sparkfair.stats.grouping import code_type
+
+_DENSE_SPAN = 512
+_THREADED_ROWS = 100_000
+
+
+def tally_table(table: pd.DataFrame | pa.Table, spec: Spec, sample: str | None = None) -> Tally:
+    """`sample` is the side that the table takes in a comparison."""
+    side = Coded([sample], np.zeros(len(table), np.int8), text=True)
+    raw = {name: table[name] for name in spec.keys if name != SAMPLE}
+    # Arrow and numpy let go of the interpreter while they encode, so columns can go side by side.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        encoded = dict(
+            zip(raw, (pool.map if len(table) > _THREADED_ROWS else map)(encode, raw.values(), raw), strict=True)
+        )
+    columns = {name: encoded.get(name, side) for name in spec.keys}
+    if not spec.frequency:
+        for name in spec.attributes:
+            refuse_identifier(columns[name], len(table), name, spec)
+    factors = products(spec)
+    needed = {amount.column for amount in amounts(spec)}.union(*factors.values())
+    numbers = {name: floats(table[name], name, Numbers()) for name in needed}
+    for amount in amounts(spec):
+        values = numbers[amount.column]
+        valid = (values >= 0) & (values <= amount.highest)
+        if amount.whole:
+            valid &= values == np.floor(values)
+        amount.refuse(int((~valid).sum()))
+    if spec.score:
+        numbers[spec.score] = np.where(np.isfinite(numbers[spec.score]), numbers[spec.score], 0.0)
+    sums = {name: np.prod([numbers[c] for c in names], axis=0) for name, names in factors.items()}
+    n = numbers[spec.frequency] if spec.frequency else None
+    return tally_of(columns, n, sums, spec)
+
+
+def encode(column: pd.Series | pa.ChunkedArray, name: str) -> Coded:
+    """Dictionary-encode a column. Numbers stay an array, as there may be millions of them."""
+    if getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow":
+        column = column.array.__arrow_array__()
+    if isinstance(column, pa.ChunkedArray):
+        if pa.types.is_integer(column.type) and not column.null_count:
+            return _encode_integers(column.to_numpy())
+        return _encode_arrow(column, name)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
+        return _encode_integers(column.to_numpy())
+    if column.dtype.kind in "mM":
+        refuse_type(name, str(column.dtype))
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:
+        refuse_type(name, "list or dict")
+    return _with_null(np.asarray(distinct), codes)
+
+
+def _encode_arrow(column: pa.ChunkedArray, name: str) -> Coded:
+    kind = column.type
+    if pa.types.is_nested(kind) or pa.types.is_timestamp(kind) or pa.types.is_binary(kind):
+        refuse_type(name, str(kind))
+    if pa.types.is_null(kind) or not len(column):
+        return Coded([None], np.zeros(len(column), np.int8))
+    encoded = column.unify_dictionaries() if pa.types.is_dictionary(kind) else pc.dictionary_encode(column)
+    array = encoded.combine_chunks()
+    codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return _with_null(array.dictionary.to_numpy(zero_copy_only=False), codes)
+
+
+def _encode_integers(values: np.ndarray) -> Coded:
+    if len(values) and (span := int(values.max()) - int(low := values.min()) + 1) <= _DENSE_SPAN:
+        # Both sides wrap to the narrow type together, so the difference is right.
+        codes = np.subtract(values, low, dtype=code_type(span), casting="unsafe")
+        return Coded([int(low) + offset for offset in range(span)], codes)
+    codes, distinct = pd.factorize(values)
+    return Coded(distinct, codes)
+
+
+def _with_null(distinct: np.ndarray, codes: np.ndarray) -> Coded:
+    """Give the code -1 a value of its own."""
+    if distinct.dtype.kind == "M":
+        distinct = distinct.astype("datetime64[D]").astype(object)
+    text = distinct.dtype.kind == "O" and any(isinstance(value, str | datetime.date) for value in distinct)
+    values: Any = distinct
+    if len(codes) and codes.min() < 0:
+        values = np.append(distinct, np.nan) if distinct.dtype.kind == "f" else [*distinct, None]
+        codes = np.where(codes < 0, len(distinct), codes)
+    return Coded(values, codes, text)
+
+
+def distinct_or_all(column: pd.Series | pa.ChunkedArray, name: str) -> tuple[Any, Any]:
+    """Values to give a meaning to, and each row's position among them. Floats are not worth encoding."""
+    if isinstance(column, pa.ChunkedArray):
+        if pa.types.is_floating(column.type):
+            return column.to_numpy(), slice(None)
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+        return column.to_numpy(), slice(None)
+    coded = encode(column, name)
+    return coded.values, coded.codes
+
+
+def floats(column: pd.Series | pa.ChunkedArray, name: str, numbers: Numbers) -> np.ndarray:
+    values, positions = distinct_or_all(column, name)
+    return numbers.read(values)[positions]

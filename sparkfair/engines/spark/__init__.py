@@ -1,0 +1,1 @@
+"""Rows in a Spark DataFrame, with built-in column functions only."""

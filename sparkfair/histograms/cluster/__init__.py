@@ -1,0 +1,1 @@
+"""The ℓ∞ test for counts that stay on the cluster."""

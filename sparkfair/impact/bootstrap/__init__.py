@@ -1,0 +1,1 @@
+"""Intervals for any metric, by resampling counts."""

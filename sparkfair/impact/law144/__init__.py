@@ -1,0 +1,1 @@
+"""New York City's bias-audit tables."""

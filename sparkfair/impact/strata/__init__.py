@@ -1,0 +1,1 @@
+"""Impact among people of the same job, branch or product."""

@@ -1,0 +1,1 @@
+"""What a path names, and how its files are listed, read and written."""

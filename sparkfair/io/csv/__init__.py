@@ -1,0 +1,1 @@
+"""CSV as people save it, read alike in process and by Spark."""

@@ -1,0 +1,125 @@
+"""List files, on this machine or wherever Spark can reach, and tell what their folders say."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from sparkfair.io.locations import is_hidden, join
+from sparkfair.spark.sessions import session
+from sparkfair.text import redacted
+
+STREAM = "stream"
+TABLE_LOGS = {
+    "_delta_log/*.json": "delta",
+    "metadata/*.metadata.json": "iceberg",
+    ".hoodie/hoodie.properties": "hudi",
+    "_spark_metadata/*": STREAM,
+}
+"""A folder with one of these inside has a log that says which files count. Reading them all would count others."""
+COMPRESSED = re.compile(r"\.(gz|bz2|zst)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, order=True)
+class File:
+    path: str
+    root: str
+    """The folder that was listed. Below it, names of the form key=value are columns."""
+    size: int
+    modified_ns: int
+
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return redacted(self.path)
+
+    @property
+    def below(self) -> str:
+        """The path below `root`."""
+        return self.path.removeprefix(self.root).replace(os.sep, "/").lstrip("/")
+
+    @property
+    def is_local(self) -> bool:
+        """False if Spark listed it, and so must read it."""
+        return os.path.isabs(self.path)
+
+    @property
+    def compressed(self) -> bool:
+        return bool(COMPRESSED.search(self.path))
+
+    @property
+    def folders(self) -> list[str]:
+        return self.below.split("/")[:-1]
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        pairs = (map(unquote, folder.split("=", 1)) for folder in self.folders if "=" in folder)
+        return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+
+
+def list_locally(path: str, root: str) -> Iterator[File]:
+    """The file at `path`, or those below it in order, but for the ones that Spark hides."""
+    try:
+        if os.path.isdir(path):
+            for name in sorted(os.listdir(path)):
+                if not is_hidden(name):
+                    yield from list_locally(os.path.join(path, name), root)
+        else:
+            status = os.stat(path)
+            # A copy can bring its old modification time along, but not its status time.
+            yield File(path, root, status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
+    except FileNotFoundError:
+        if os.path.lexists(path):  # a broken link, and not a file that was removed meanwhile
+            raise
+
+
+def list_with_spark(patterns: Sequence[str], base: str | None = None) -> list[File]:
+    """The files that are not empty, at or below some paths or globs. None is opened."""
+    scanned = scan(patterns).selectExpr("path", "length", "unix_micros(modificationTime)")
+    roots, files = [_root_pattern(path) for path in ([base] if base else patterns)], []
+    for uri, size, micros in sorted(scanned.collect()):
+        path = unquote(uri)
+        root = next((found[0] for root in roots if (found := root.match(path))), path)
+        files.append(File(path, root, size, micros * 1000))
+    return files
+
+
+def scan(patterns: Sequence[str]) -> Any:
+    return session().read.format("binaryFile").option("recursiveFileLookup", "true").load(list(patterns))
+
+
+def exists_for_spark(pattern: str) -> bool:
+    from pyspark.errors import AnalysisException
+
+    try:
+        scan([pattern]).isStreaming  # noqa: B018 (Connect analyses a plan only when asked)
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" not in str(error):
+            raise
+        return False
+    return True
+
+
+def table_log(folder: str, *, local: bool) -> str | None:
+    """The format of the log that the folder holds, if it holds one."""
+    for log, name in TABLE_LOGS.items():
+        if glob.glob(f"{glob.escape(folder)}/{log}") if local else exists_for_spark(join(folder, log)):
+            return name
+    return None
+
+
+def literally(path: str) -> str:
+    """A path that Spark will not take for a glob."""
+    return re.sub(r"[\[\]{}*?\\]", r"\\\g<0>", path.replace(os.sep, "/"))
+
+
+def _root_pattern(path: str) -> re.Pattern[str]:
+    """Matches a listed file's path up to the end of the folder that `path`, perhaps a glob, names."""
+    parts = [part for part in re.sub(r"^\w+:(//[^/]*)?", "", path).split("/") if part not in ("", ".", "..")]
+    folders = "".join("/[^/]+" if re.search(r"[*?\[{\\]", part) else f"/{re.escape(part)}" for part in parts)
+    return re.compile(f"(?:\\w+:(?://[^/]*)?)?.*?{folders}(?=/|$)")

@@ -1,0 +1,35 @@
+"""The operations with which a formula is written once, for numpy arrays and for Spark columns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+class Arithmetic:
+    """On numpy arrays. `SparkDataset` overrides each operation. Operators such as + and < are common to both."""
+
+    log: Any = np.log
+    log10: Any = np.log10
+    abs: Any = np.abs
+    signum: Any = np.sign
+    floor: Any = np.floor
+    rint: Any = np.rint
+
+    def at_least(self, x: Any, least: float) -> Any:
+        return np.maximum(x, least)
+
+    def at_most(self, x: Any, most: float) -> Any:
+        return np.minimum(x, most)
+
+    def let(self, expression: Any) -> Any:
+        """An expression that is computed once, however often it is used."""
+        return expression
+
+    def take(self, values: np.ndarray, index: Any) -> Any:
+        return values.ravel().take(np.asarray(index, np.intp))
+
+    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        """None stands for a missing number."""
+        return np.where(condition, *(np.nan if branch is None else branch for branch in (then, otherwise)))

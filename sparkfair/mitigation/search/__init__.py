@@ -1,0 +1,1 @@
+"""Less discriminatory alternatives, and decisions before and after a fix."""

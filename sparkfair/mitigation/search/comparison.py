@@ -1,0 +1,154 @@
+"""Compare decisions before and after a fix: on the margins, at the intersections and in utility."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from sparkfair.counts.counts import Counts
+from sparkfair.engines.opening import rereadable
+from sparkfair.errors import DataError, OptionError
+from sparkfair.impact.frames import number
+from sparkfair.impact.ratios import Impact, disparate_impact
+from sparkfair.mitigation.scores import counted, truth
+from sparkfair.mitigation.search.results import FORMAT_VERSION, shown_ratio
+from sparkfair.mitigation.utility import Utility
+from sparkfair.options.analyses import Costs, Criteria
+from sparkfair.options.counting import DecisionByGroup
+from sparkfair.options.declared import Option, Read, takes
+from sparkfair.options.kinds import COLUMN, COLUMNS, Names
+from sparkfair.options.spec import Spec
+from sparkfair.result import Result, Stored
+from sparkfair.subgroups.gaps import discrepancy
+from sparkfair.subgroups.maximum import msd
+from sparkfair.text import label
+
+
+@dataclass(frozen=True)
+class IntersectionalGap(Stored):
+    """An intersection whose ratio is under four fifths, and whose gap is significant."""
+
+    kind: str
+    """After a fix, "left" if the ratio was under four fifths before too, or else "created". Before it, "found"."""
+    subgroup: str
+    ratio: float
+    ratio_before: float | None
+
+
+@dataclass(frozen=True)
+class Practice(Stored):
+    """The figures of one column of decisions."""
+
+    derived = ("finding",)
+
+    name: str
+    analyzed: int
+    selection_rate: float
+    utility: float
+    impact_ratios: dict[str, float | None]
+    """For each protected attribute alone."""
+    intersection_ratio: float | None
+    msd: float | None
+    """None, like its rule, if everyone has the same decision."""
+    rule: str | None
+    msd_significant: bool
+    gaps: tuple[IntersectionalGap, ...]
+
+    @property
+    def finding(self) -> str:
+        failing = [by for by, ratio in self.impact_ratios.items() if ratio is not None and ratio < Criteria.threshold]
+        lines = [f"{self.name} is under four fifths by {', '.join(failing) or 'no attribute alone'}."]
+        for kind, verb in (("found", "has"), ("left", "leaves"), ("created", "creates")):
+            if gaps := [gap for gap in self.gaps if gap.kind == kind]:
+                worst, count = (
+                    gaps[0],
+                    f"{len(gaps)} intersectional gaps. The worst" if gaps[1:] else "an intersectional gap",
+                )
+                before = f", against {shown_ratio(worst.ratio_before)} before" if kind != "found" else ""
+                lines.append(f"It {verb} {count}: {worst.subgroup} has a ratio of {shown_ratio(worst.ratio)}{before}.")
+        return " ".join(lines)
+
+
+@dataclass(frozen=True, repr=False)
+class BeforeAndAfter(Result):
+    section = "before_and_after"
+
+    utility: str
+    practices: tuple[Practice, ...]
+    """The practice before, then each one after."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, "kind": self.section, **super().to_dict()}
+
+
+class ComparisonOptions(DecisionByGroup, Costs):
+    before: Option[str] = Option(COLUMN, "the column of the old decisions", required=True)
+    after: Names = Read(COLUMNS, "the column of the new ones, or several", required=True)
+
+
+@takes(ComparisonOptions)
+def before_and_after(data: Any, options: ComparisonOptions) -> BeforeAndAfter:
+    """Set decisions side by side, on rows that no fix was fitted on.
+
+    Name every attribute that matters, not only those that were fixed. `favorable` may list a value for each column.
+    """
+    if not options.label or options.given("outcome", "cutoff"):
+        raise OptionError("Give `label` (who was truly qualified), and the decisions as `before` and `after` only.")
+    utility = Utility.of(options.costs)
+    specs = [Spec.given_in(options, outcome=name) for name in (options.before, *options.after)]
+    with rereadable(data, (name for spec in specs for name in spec.columns)) as rows:
+        first, *later = (counted(rows, spec) for spec in specs)
+    practices = [_practice(first, None, utility), *(_practice(counts, first, utility) for counts in later)]
+    return BeforeAndAfter(utility.name, tuple(practices))
+
+
+def _practice(counts: Counts, earlier: Counts | None, utility: Utility) -> Practice:
+    name, cells, known = str(counts.spec.outcome), counts.cells, truth(counts)
+    (bad, good), (false_hits, hits) = (
+        [mass[known == side].sum() for side in (0, 1)] for mass in (cells.mass, cells.mass * cells.favorable)
+    )
+    if not good + bad:
+        raise DataError(f"No row has both a decision in {name!r} and a label.")
+    margins = {by: disparate_impact(counts, by=[by]).impact_ratio for by in counts.spec.protected}
+    crossed = disparate_impact(counts, by=counts.spec.protected)
+    rate = float(cells.mass[cells.favorable].sum() / cells.mass.sum())
+    widest = msd(counts) if 0 < rate < 1 else None
+
+    gaps = _gaps(counts, crossed, earlier) if widest and len(margins) > 1 else []
+    return Practice(
+        name=name,
+        analyzed=counts.rows.analyzed,
+        selection_rate=rate,
+        utility=float(utility.total(hits, false_hits, good, bad) / (good + bad)),
+        impact_ratios=margins,
+        intersection_ratio=crossed.impact_ratio,
+        msd=widest.value if widest else None,
+        rule=str(widest.rule) if widest else None,
+        msd_significant=bool(widest and widest.significant),
+        gaps=tuple(gaps),
+    )
+
+
+def _gaps(counts: Counts, crossed: Impact, earlier: Counts | None) -> list[IntersectionalGap]:
+    """The significant intersections under four fifths, worst first."""
+
+    def by_group(impact: Impact) -> dict[str, tuple[Any, str]]:
+        """Each group's verdict, with the ratio that it rests on."""
+        table = impact.groups
+        names = (label(dict(zip(impact.by, row, strict=False))) for row in table.itertuples(index=False))
+        ratios = table["compared_ratio"].fillna(table["impact_ratio"])
+        return dict(zip(names, zip(map(number, ratios), table["verdict"], strict=True), strict=True))
+
+    then = by_group(disparate_impact(earlier, by=crossed.by)) if earlier else {}
+    now = [(group, ratio) for group, (ratio, verdict) in by_group(crossed).items() if verdict == "INVESTIGATE"]
+    found = [(group, ratio, then[group][0] if group in then else None) for group, ratio in now]
+    if not found:  # cells too small to be judged alone may add up to a subgroup that is not
+        worst = msd(counts, direction="disadvantaged")
+        if len(worst.rule) > 1 and worst.significant and (ratio := worst.impact_ratio or 0) < Criteria.threshold:
+            was = discrepancy(earlier, worst.rule).impact_ratio if earlier else None
+            found = [(f"{worst.rule} (against everyone else)", ratio, was)]
+
+    def kind(was: float | None) -> str:
+        return "found" if not earlier else "left" if was is not None and was < Criteria.threshold else "created"
+
+    return sorted((IntersectionalGap(kind(was), name, x, was) for name, x, was in found), key=lambda gap: gap.ratio)

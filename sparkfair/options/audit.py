@@ -1,0 +1,105 @@
+"""The options of an audit and of a comparison, for Python, the command line and YAML alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from sparkfair.errors import OptionError
+from sparkfair.options.analyses import (
+    AGAINST,
+    SUBGROUP,
+    Confidence,
+    Criteria,
+    Delta,
+    ManyTables,
+    Progress,
+    SearchOptions,
+    SurveyOptions,
+)
+from sparkfair.options.counting import CountOptions, TwoSampleOptions
+from sparkfair.options.declared import Kind, Option, Options, Read
+from sparkfair.options.gates import GATES
+from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, whole
+
+LAW_144_METHOD = choice("selection", "scoring")
+_REFINES = {
+    "ll144_exclude_small": "ll144",
+    "population_frequency": "population",
+    "sample_strata": "sample",
+    "sample_key": "sample",
+}
+
+
+def _law_144(option: str, value: Any) -> Any:
+    if not isinstance(value, Mapping) or set(value) - {"method"} != {"sex", "race"}:
+        raise OptionError(f"`{option}` names two columns, as sex=COLUMN and race=COLUMN, not {value!r}.")
+    for role, given in value.items():
+        (LAW_144_METHOD if role == "method" else COLUMN).read(f"{option} {role}", given)
+    return value
+
+
+class ReportOptions(SurveyOptions, Delta, Confidence, Progress):
+    """What every report can be asked."""
+
+    topic = "the run"
+    linf_subgroup: Option[Any] = Option(SUBGROUP, "the subgroup for the ℓ∞ test; by default every level")
+    suppress_below: Option[int | None] = Option(whole(1), "hide groups of fewer people than this in every output")
+    fail_on: Option[str | Sequence[str] | None] = Option(GATES, "gates for exit code 3, such as verdict")
+
+    def questions(self) -> dict[str, Any]:
+        """The options that were given and that bear on the report, but not on the counts."""
+        return self.given(*(AuditOptions.declarations().keys() - {"progress", *CountOptions.declarations()}))
+
+    @property
+    def linf(self) -> dict[str, Any]:
+        """The options of `sf.linf`."""
+        own = self.given("delta", "confidence", "linf_subgroup", "linf_against")
+        return {name.removeprefix("linf_"): value for name, value in own.items()}
+
+    @property
+    def population_search(self) -> dict[str, Any]:
+        """For comparing two populations, to which `min_size` does not apply."""
+        return {name: value for name, value in self.given(SearchOptions).items() if name != "min_size"}
+
+
+class FromCounts(ManyTables, Criteria, ReportOptions):
+    """What an audit can be asked that needs no rows."""
+
+    topic = "further analyses"
+    linf_against: Option[str] = Option(AGAINST, "whom the ℓ∞ test compares a subgroup with", "everyone")
+    ll144: Option[Mapping[str, str] | None] = Option(
+        Kind(_law_144, "Mapping[str, str]", "pairs"),
+        "NYC Local Law 144 tables: sex=COLUMN race=COLUMN [method=scoring]",
+    )
+    ll144_exclude_small: Option[bool] = Option(FLAG, "give no ratio for their categories under 2%", False)
+    population: Option[Any] = Option(ANYTHING._replace(form="path"), "a census to compare the rows with")
+    population_frequency: Option[str | None] = Option(COLUMN, "the census column that counts people")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, needed in _REFINES.items():
+            if getattr(self, name, None) and getattr(self, needed) is None:
+                raise OptionError(f"`{name}` has no effect without `{needed}`.")
+
+
+class FromRows(Options):
+    topic = "analyses of the rows"
+    features: Names = Read(COLUMNS, "model features to rank as proxies and causes", ())
+    sample: Option[int | None] = Option(whole(1), "audit a stratified sample of this many rows from each stratum")
+    sample_strata: Names = Read(COLUMNS, "the sample's strata; by default the outcome", ())
+    sample_key: Names = Read(COLUMNS, "columns that identify a row, which make the sample repeatable", ())
+
+
+class AuditOptions(CountOptions, FromCounts, FromRows):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ll144 and self.sample is not None:
+            raise OptionError("Local Law 144 tables count every person: drop `sample` or `ll144`.")
+
+
+class CompareOptions(TwoSampleOptions, ReportOptions):
+    refused: ClassVar = {
+        name: f"Two samples have no selection rates and are compared whole: drop {name!r}."
+        for name in AuditOptions.declarations()
+    }

@@ -1,0 +1,127 @@
+"""The options of the other calls that are also commands."""
+
+from __future__ import annotations
+
+import datetime
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from sparkfair.dates import Day, day_option
+from sparkfair.errors import OptionError
+from sparkfair.options.analyses import Alpha, Confidence, Costs, Progress, Seed
+from sparkfair.options.audit import FromCounts, FromRows
+from sparkfair.options.counting import CELLS, CountOptions, DecisionByGroup
+from sparkfair.options.declared import Kind, Option, Options, Read
+from sparkfair.options.kinds import (
+    AMOUNT,
+    CHANCE,
+    COLUMN,
+    COLUMNS,
+    FLAG,
+    PATH,
+    SHARE,
+    Names,
+    choice,
+    column_names,
+    refuse,
+    span,
+    whole,
+)
+
+
+def _day_columns(option: str, value: Any) -> tuple[str, ...]:
+    names = column_names(option, value)
+    return (
+        names
+        if len(names) in (1, 3)
+        else refuse(option, "one column, or those of the year, the month and the day", value)
+    )
+
+
+class Outputs(Options):
+    topic = "outputs (a PATH of - prints that form in place of the summary)"
+    json: Option[str | None] = Option(PATH, "every figure, for programs")
+    html: Option[str | None] = Option(PATH, "one self-contained page, for people")
+    markdown: Option[str | None] = Option(PATH, "the page without its charts")
+    csv: Option[str | None] = Option(PATH, "every row of every table, for spreadsheets")
+    tables: Option[str | None] = Option(PATH, "a folder or a catalog name for tidy tables of results")
+
+
+class Days(Options):
+    topic = "days"
+    state: Option[str | os.PathLike[str]] = Option(
+        PATH, "a folder for this audit's counts and history, to be guarded like the data", required=True
+    )
+    day: Names = Read(
+        Kind(_day_columns, "str | Sequence[str]", "columns"),
+        "the column or folder with each row's date, or those of its year, month and day",
+        required=True,
+    )
+    detect: Option[str] = Option(
+        choice("files", "content"),
+        "notice changes by files' sizes and times where possible, or by hashing rows",
+        "files",
+    )
+    recount: Option[bool] = Option(FLAG, "ignore the stored counts, and accept another definition", False)
+
+
+class Window(Days):
+    window: Option[int | None] = Option(whole(1, 36_600), "how many days to audit; by default all")
+    until: Read[str | datetime.date, Day] = Read(
+        Kind(day_option, "str | date", "text"), "the last day: a date, today or yesterday (UTC); by default the newest"
+    )
+    drift: Option[bool] = Option(FLAG, "compare the window's people with those of the window before it", True)
+
+
+class DailyOptions(Days, CountOptions, Progress):
+    pass
+
+
+class NightlyOptions(Window, CountOptions, FromCounts):
+    refused: ClassVar = {
+        name: f"`{name}` needs the rows, and a nightly run keeps only counts. Use it in a plain audit."
+        for name in FromRows.declarations()
+    }
+
+
+class SampleOptions(Confidence, Seed):
+    topic = "the sample"
+    strata: Names = Read(COLUMNS, "the columns whose combinations of values are the strata", ())
+    size: Option[int | None] = Option(whole(1), "the rows to take from each stratum; a smaller one is kept whole")
+    total: Option[int | None] = Option(whole(1), "the rows to take in all, shared in proportion to the strata")
+    fraction: Option[float | None] = Option(SHARE, "the same, as a share of the rows")
+    error: Option[float | None] = Option(CHANCE, "take enough to estimate a share in each stratum to ± this")
+    min_size: Option[int | None] = Option(
+        whole(1), "the fewest rows that a stratum gets of a total or a fraction: 30, or less if that is over half"
+    )
+    whole_nulls: Option[bool] = Option(FLAG, "keep whole the strata that have a null value", True, flag="sample-nulls")
+    key: Names = Read(COLUMNS, "columns that identify a row, for the same sample under any partitioning", ())
+    weight_column: Option[str] = Option(COLUMN, "the name of the added column of weights", "weight")
+
+    def __post_init__(self) -> None:
+        if len(self.given("size", "total", "fraction", "error")) != 1 or self.fraction == 0:
+            raise OptionError(
+                "Give exactly one of `size` (rows in each stratum), `total` or a `fraction` over 0 (shared in "
+                "proportion), and `error` (the margin wanted in each stratum)."
+            )
+        if self.min_size is not None and self.total is None and self.fraction is None:
+            raise OptionError("`min_size` is the least share of a `total` or a `fraction`. Give one, or drop it.")
+
+
+class FavorableScores(Options):
+    topic = "the search"
+    favorable_scores: Option[str] = Option(
+        choice("high", "low"), "high selects `score >= cutoff`, and low selects `score < cutoff`", "high"
+    )
+
+
+class AlternativesOptions(DecisionByGroup, Costs, FavorableScores, Alpha, Seed):
+    topic = "the search"
+    scores: Names = Read(COLUMNS, "the candidate scores", ())
+    max_loss: Option[float] = Option(AMOUNT, "the most utility to give up: 0.01 is a point of accuracy", 0.01)
+    selection_rate: Option[Sequence[float]] = Option(
+        span(SHARE, SHARE), "the least and the most of all people that a cut-off may select", (0.0, 1.0)
+    )
+    min_size: Option[int] = Option(whole(0), "the fewest people in a group that the impact ratio covers", 30)
+    max_cells: Option[int] = Option(CELLS, "the most cells that Spark may send to the driver", 4_000_000)

@@ -1,0 +1,191 @@
+"""Rebuild a report's data from allow-lists. Whatever is not named here is withheld."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from sparkfair.judging.finding import Finding, Quoted, ranked
+from sparkfair.judging.judgement import Judgement
+from sparkfair.judging.sentences import ADJUSTED_P
+from sparkfair.report.suppression.permits import SEARCHES, Publishable
+from sparkfair.schema import Levels, Row, split_rows
+from sparkfair.text import label
+
+Data = Mapping[str, Any]
+
+HIDDEN = "withheld to protect a small group"
+_UNMEASURED = "Something could not be measured for a group that is hidden."
+
+_WHOLE_SECTIONS = (
+    "format_version",
+    "kind",
+    "spec",
+    "options",
+    "criteria",
+    "provenance",
+    "rows",
+    "notes",
+    "gates",
+    "method",
+)
+_SAMPLE = ("rows", "drawn", "population", "strata", "summary")
+_TABLE = ("by", "measure", "verdict", "reason", "from_sample")
+_OWN_FIGURES = ("n", "selected", "rate", "rate_low", "rate_high", "population", "effective_n")
+_JUDGEMENTS = ("verdict", "role", "significant", "fails_four_fifths", "reason")
+_AGAINST_REFERENCE = (
+    *(
+        name + end
+        for name in ("impact_ratio", "parity_difference", "odds_ratio", "risk_ratio", "adverse_ratio")
+        for end in ("", "_low", "_high")
+    ),
+    *("parity_flag", "odds_flag", "risk_flag", "one_person_reverses", "shortfall"),
+    *("z", "z_p", "fisher_p", "log10_fisher_p"),
+)
+_BEHIND_VERDICT = ("compared_with", "compared_ratio", "compared_z", "test", "p_value", "log10_p")
+_AGAINST_ALL = ("p_adjusted", "log10_p_adjusted")  # a step-down correction can copy a hidden group's p-value
+_RULE = (
+    *("kind", "rule", "sql", "attributes", "value", "signed", "favorable_share", "unfavorable_share", "reason"),
+    *("n", "selected", "rate", "rest_n", "rest_selected", "rest_rate", "impact_ratio"),
+    *("optimal", "upper_bound", "interval", "p_value", "log10_p", "significant", "alpha", "min_size"),
+    *("tolerance", "within_tolerance", "sampled", "two_sample", "from_sample", "missing"),
+    *("known", "binned", "among", "log10_rules"),
+)
+_HISTOGRAM = ("subgroup", "sql", "over", "missing", "passed", "beyond_margin", "beyond_chance", "undecided")
+_HISTOGRAM_FIGURES = (
+    *("n", "reference_n", "distance", "margin", "worst_cell", "reason"),
+    *("excess", "excess_margin", "excess_cell", "excess_reason"),
+)
+
+
+def suppressed(data: Data, judged: Judgement, below: int) -> dict[str, Any]:
+    """`data` without any figure from which a count of 1 to `below` − 1 people follows. Verdicts stay true.
+
+    `judged` is what `data` was made from.
+    """
+    publishable = Publishable.of(judged, below)
+    shown = {name: data[name] for name in _WHOLE_SECTIONS if name in data}
+    shown["impact"] = _tables(data.get("impact") or [], publishable)
+    shown["attributes"] = [_attribute(attribute, shown["impact"]) for attribute in data.get("attributes") or ()]
+    shown["msd"] = _rule(data.get("msd"), publishable)
+    shown["subgroups"] = data.get("subgroups") and _subgroups(data["subgroups"], publishable)
+    shown["linf"] = data.get("linf") and _linf(data["linf"], publishable)
+    if data.get("sample"):
+        shown["sample"] = _only(data["sample"], _SAMPLE)
+
+    nothing_hidden = not any(table["suppressed"] for table in shown["impact"])
+
+    def allowed(quoted: Quoted) -> bool:
+        return nothing_hidden if quoted == ADJUSTED_P else publishable.allows(quoted)
+
+    findings = ranked(filter(None, (finding.restricted(allowed) for finding in judged.findings)))
+    shown["findings"] = [finding.to_dict() for finding in findings]
+    unmeasured = (text if all(map(allowed, quotes)) else _UNMEASURED for text, quotes in judged.unmeasured)
+    shown["unmeasured"] = list(dict.fromkeys(unmeasured))
+
+    withheld = [name for name in data if data[name] and not shown.get(name) and name not in ("findings", "analysis")]
+    hidden_findings = _pieces_of_evidence(findings) < _pieces_of_evidence(judged.findings)
+    note = (
+        f"Groups of fewer than {below:,} people are hidden, and so are others from which subtraction would give them."
+    )
+    if withheld:
+        note += f" Withheld: {', '.join(_with_verdict(name, data[name]) for name in withheld)}."
+    if hidden_findings:
+        note += " Some findings concern what is hidden; verdicts and gates still count them."
+    shown["suppression"] = {"below": below, "withheld": withheld, "hidden_findings": hidden_findings, "note": note}
+    return {name: shown[name] for name in (*data, "suppression") if name in shown}
+
+
+def _only(data: Data, allowed: Collection[str]) -> dict[str, Any]:
+    """The same keys, with a value only where it is allowed."""
+    return {name: value if name in allowed else [] if name in ("notes", "cells", "contributions") else None
+            for name, value in data.items()}  # fmt: skip
+
+
+def _levels(group: Data, by: Sequence[str]) -> tuple[str, ...]:
+    return tuple(group[name] for name in by)
+
+
+def _tables(tables: list[Data], publishable: Publishable) -> list[dict[str, Any]]:
+    def visible(table: Data) -> list[tuple[Row, Levels, Row]]:
+        allowed = publishable.groups.get(tuple(table["by"]), ())
+        rows = zip(table["groups"], split_rows(table["groups"], table["by"]), strict=True)
+        return [(row, levels, figures) for row, (levels, figures) in rows if _levels(levels, table["by"]) in allowed]
+
+    nothing_hidden = all(len(visible(table)) == len(table["groups"]) for table in tables)
+    return [_table(table, visible(table), _AGAINST_ALL if nothing_hidden else ()) for table in tables]
+
+
+def _table(table: Data, rows: list[tuple[Row, Levels, Row]], extra: tuple[str, ...]) -> dict[str, Any]:
+    whole, groups = len(rows) == len(table["groups"]), [levels for _, levels, _ in rows]
+    labels = set(map(label, groups))
+    allowed = [*_TABLE, *(role for role in ("reference", "advantaged", "disadvantaged") if table[role] in groups)]
+    if table["extremes"] and all(group in groups for group in table["extremes"]):
+        allowed += ["impact_ratio", "interval", "extremes"]
+    if whole:
+        allowed += ["chi_square", "notes"]
+
+    def columns(figures: Data) -> list[str]:
+        shown, compared = [*_OWN_FIGURES, *_JUDGEMENTS], "reference" in allowed
+        if compared:
+            shown += _AGAINST_REFERENCE
+        if figures["compared_with"] in labels or (compared and figures["compared_with"] is None):
+            shown += _BEHIND_VERDICT + extra
+        return shown
+
+    result = _only(table, allowed)
+    result["groups"] = [row | _only(figures, columns(figures)) for row, _, figures in rows]
+    if result["impact_ratio"] is None and table["impact_ratio"] is not None:
+        result["reason"] = f"it is {HIDDEN}"
+    return result | {"suppressed": not whole}
+
+
+def _attribute(attribute: Data, tables: list[dict[str, Any]]) -> dict[str, Any]:
+    whole = any(table["by"] == [attribute["name"]] and not table["suppressed"] for table in tables)
+    # A rare spelling can be one person's.
+    return _only(attribute, ("name", "ordered", "levels", "missing") if whole else ("name", "ordered")) | {"merged": {}}
+
+
+def _rule(found: Data | None, publishable: Publishable) -> dict[str, Any] | None:
+    return _only(found, _RULE) if found and (found["sql"], tuple(found["known"])) in publishable.rules else None
+
+
+def _subgroups(searches: Data, publishable: Publishable) -> dict[str, Any]:
+    def shown(results: list[Data]) -> list[Data]:
+        return [rule for found in results if (rule := _rule(found, publishable))]
+
+    return {
+        **dict.fromkeys(searches),
+        **{name: _rule(searches.get(name), publishable) for name in SEARCHES},
+        "others": shown(searches["others"]),
+        "unfinished": searches["unfinished"],
+        "skipped": searches["skipped"],
+        "findings": shown([found for found in searches["findings"] if found["kind"] in (*SEARCHES, "others")]),
+    }
+
+
+def _linf(test: Data, publishable: Publishable) -> dict[str, Any]:
+    comparisons = []
+    for comparison in test["comparisons"]:
+        if comparison["sql"] in publishable.histograms:
+            comparisons.append(_only(comparison, _HISTOGRAM + _HISTOGRAM_FIGURES) | {"cells": comparison["cells"][:1]})
+        elif comparison["sql"] in publishable.named:
+            comparisons.append(_only(comparison, _HISTOGRAM) | {"reason": f"The figures are {HIDDEN}."})
+    worst_shown = any(c["subgroup"] == test["subgroup"] and c["distance"] is not None for c in comparisons)
+    figures = ("subgroup", "distance", "margin", "worst_cell") if worst_shown else ()
+    result = _only(test, ("delta", "against", "confidence", "from_sample", "passed", "undecided", *figures)) | {
+        "comparisons": comparisons
+    }
+    return result | {"reason": None if worst_shown else test["reason"] or f"The largest distance is {HIDDEN}."}
+
+
+def _pieces_of_evidence(findings: Iterable[Finding]) -> int:
+    return sum(len(finding.evidence) for finding in findings)
+
+
+def _with_verdict(name: str, section: Any) -> str:
+    items = section if isinstance(section, list) else [section]
+    verdicts = dict.fromkeys(item["verdict"] for item in items if isinstance(item, Mapping) and item.get("verdict"))
+    return ("the maximum discrepancy" if name == "msd" else name.replace("_", " ")) + (
+        f" ({', '.join(verdicts)})" if verdicts else ""
+    )

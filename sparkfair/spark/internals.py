@@ -1,0 +1,57 @@
+"""Every use of a private part of PySpark, each where the public API has nothing that serves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+
+def is_connect(spark: Any) -> bool:
+    return ".connect." in type(spark).__module__
+
+
+def explained(frame: Any, mode: Literal["simple", "cost"]) -> str:
+    """The public explain() only prints, and capturing stdout would take other threads' output too."""
+    if is_connect(frame.sparkSession):
+        return str(frame._explain_string(mode=mode))
+    execution = frame._jdf.queryExecution()
+    return str(execution.stringWithStats() if mode == "cost" else execution.executedPlan().toString())
+
+
+def arrow_of(frame: Any) -> Any:
+    """Spark 3.5 has no toArrow()."""
+    if hasattr(type(frame), "toArrow"):
+        return frame.toArrow()
+    if is_connect(frame.sparkSession):
+        client = frame.sparkSession.client
+        return client.to_table(frame._plan.to_proto(client))[0]
+    import pyarrow as pa
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    batches = frame._collect_as_arrow()
+    return pa.Table.from_batches(batches) if batches else to_arrow_schema(frame.schema).empty_table()
+
+
+def stack_trace(error: Exception) -> str:
+    return str(getattr(error, "_stackTrace", None) or getattr(error, "stackTrace", ""))
+
+
+def start_jvm(launch: Callable[[], Any] | None) -> None:
+    """Have a JVM before any session, so that its settings can be read. `launch` gives a gateway, if there is none."""
+    from pyspark import SparkContext
+
+    SparkContext._ensure_initialized(gateway=launch() if launch and not SparkContext._gateway else None)
+
+
+class Hadoop:
+    """A path's filesystem, with a classic session's own settings and credentials."""
+
+    def __init__(self, session: Any, location: str) -> None:
+        self.jvm = session._jvm
+        self.new_path = self.jvm.org.apache.hadoop.fs.Path
+        self.path = self.new_path(location)
+        self.fs = self.path.getFileSystem(session._jsparkSession.sessionState().newHadoopConf())
+
+    @property
+    def qualified(self) -> str:
+        return str(self.fs.makeQualified(self.path).toString())

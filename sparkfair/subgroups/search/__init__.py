@@ -1,0 +1,1 @@
+"""The one exact search, over cells and their weights."""
