@@ -6,10 +6,12 @@ import itertools
 import math
 import os
 import time
+from dataclasses import replace
 from typing import Any
 
 from sparkfair.adjusted.causes import root_causes
-from sparkfair.counts.counting import AnyCounts, count_two_samples, count_with
+from sparkfair.counts.counting import AnyCounts, checked_counts, count_two_samples, count_with
+from sparkfair.counts.counts import Counts
 from sparkfair.engines.opening import open_dataset
 from sparkfair.errors import OptionError, listing, unknown
 from sparkfair.histograms.exact import linf
@@ -28,6 +30,7 @@ from sparkfair.options.declared import takes
 from sparkfair.options.spec import Spec
 from sparkfair.report.assembly import assemble, provenance
 from sparkfair.report.report import Report
+from sparkfair.report.suppression.ranges import with_round_ends
 from sparkfair.sampling.drawing import draw_for_audit
 from sparkfair.subgroups.population import representation
 from sparkfair.subgroups.survey import search_subgroups
@@ -53,6 +56,9 @@ def audit(data: Any, asked: AuditOptions) -> Report:
     if spec.two_sample:
         return _compared(data, CompareOptions(**asked.given()), "two counted samples", start)
     _check_attributes(asked, spec)
+    if asked.ll144:
+        codes = [asked.ll144["sex"], asked.ll144["race"]]
+        data, spec = (data.with_codes(codes), spec) if isinstance(data, Counts) else (data, spec.declaring(codes, {}))
     if asked.features:
         resolve(asked.features, columns_in(data))
     population = _census(asked.population)
@@ -64,32 +70,25 @@ def audit(data: Any, asked: AuditOptions) -> Report:
             asked.say("Drawing the sample")
             rows = draw_for_audit(data, spec, asked)
         asked.say("Counting")
-        counts = count_with(rows, spec, max_cells=asked.max_cells).validated()
+        counts = checked_counts(count_with(rows, spec, max_cells=asked.max_cells))
     if not asked.ll144:  # those tables are due even if everyone was selected
         counts.require_both_outcomes()
-    asked.say("Comparing rates")
-    intersections, notes = _intersections(counts) if asked.by is None else ([], [])
-    tables = tables_of(counts, asked.part(Criteria), asked.by, intersections)
-    results: dict[str, Any] = {}
-    if spec.protected and counts.has_both_outcomes:
-        searches = tables.families.shared(SEARCHES)
-        searches.reserve()
-        results = _searched(counts, asked, searches.parts)
-    if not spec.protected:
-        notes.append("Probabilities name no rows, so the subgroup search and the ℓ∞ test were not run.")
+    judged, results, notes = _measured(_publishable(counts, asked), asked)
     if asked.ll144:
         law: dict[str, Any] = {**asked.ll144, "exclude_small": asked.ll144_exclude_small}
         results["ll144"] = local_law_144(counts, data=rows, **law)
     if asked.features:
         asked.say("Ranking features")
-        results["root_causes"] = root_causes(rows, features=asked.features, counts=counts, reference=asked.reference)
+        results["root_causes"] = root_causes(
+            rows, features=asked.features, counts=judged.counts, reference=asked.reference
+        )
     if population is not None:
         results["representation"] = representation(
-            counts, population, frequency=asked.population_frequency, **asked.population_search
+            judged.counts, population, frequency=asked.population_frequency, **asked.population_search
         )
-    source = "counts" if counted else describe(data)
-    judged = _judged(counts, asked, results, Analysis(**vars(tables)))
-    return assemble(judged, asked, provenance(source, start), results, notes)
+        judged = replace(judged, census=results["representation"])
+    run = provenance("counts" if counted else describe(data), start)
+    return assemble(judged, asked, run, results, notes, _unrounded(judged, counts, asked))
 
 
 @takes(CompareOptions)
@@ -102,15 +101,43 @@ def compare(a: Any, b: Any, asked: CompareOptions) -> Report:
 
 
 def _compared(counts: AnyCounts, asked: CompareOptions, source: str, start: float) -> Report:
-    results = _searched(counts, asked)
-    return assemble(_judged(counts, asked, results), asked, provenance(source, start), results)
+    judged, results, notes = _measured(_publishable(counts, asked), asked)
+    return assemble(judged, asked, provenance(source, start), results, notes, _unrounded(judged, counts, asked))
 
 
-def _judged(
-    counts: AnyCounts, asked: ReportOptions, results: dict[str, Any], tables: Analysis | None = None
-) -> Judgement:
-    parts = (results.get(name) for name in ("subgroups", "linf", "representation"))
-    return Judgement(counts, asked.part(Criteria), tables, *parts)
+def _measured(counts: AnyCounts, asked: ReportOptions) -> tuple[Judgement, dict[str, Any], list[str]]:
+    """The tables and the searches, the latter by their sections' names too, and notes on what they leave out."""
+    notes: list[str] = []
+    tables, parts, results = None, 1, {}
+    searchable = bool(counts.spec.protected) and counts.has_both_outcomes
+    if isinstance(asked, AuditOptions):
+        asked.say("Comparing rates")
+        intersections, notes = _intersections(counts) if asked.by is None else ([], [])
+        tables = Analysis(**vars(tables_of(counts, asked.part(Criteria), asked.by, intersections)))
+        if searchable:
+            share = tables.families.shared(SEARCHES)
+            share.reserve()
+            parts = share.parts
+    if searchable or tables is None:
+        results = _searched(counts, asked, parts)
+    if not counts.spec.protected:
+        notes.append("Probabilities name no rows, so the subgroup search and the ℓ∞ test were not run.")
+    return (
+        Judgement(counts, asked.part(Criteria), tables, results.get("subgroups"), results.get("linf")),
+        results,
+        notes,
+    )
+
+
+def _publishable(counts: AnyCounts, asked: ReportOptions) -> AnyCounts:
+    if asked.suppress_below and counts.on_driver:
+        return with_round_ends(counts.on_driver, asked.suppress_below)
+    return counts
+
+
+def _unrounded(judged: Judgement, counts: AnyCounts, asked: ReportOptions) -> Judgement:
+    """Pooling rare values for publication must not clear a gap, so gates are decided without it."""
+    return judged if judged.counts is counts else replace(_measured(counts, asked)[0], census=judged.census)
 
 
 def _check_attributes(asked: AuditOptions, spec: Spec) -> None:

@@ -6,7 +6,7 @@ import contextlib
 import datetime
 import re
 
-from sparkfair.errors import DataError, OptionError
+from sparkfair.errors import DataError, OptionError, values_seen
 from sparkfair.values import key_of, name_of, plain
 
 Day = datetime.date | None
@@ -28,8 +28,8 @@ def day_of(value: object) -> Day:
         with contextlib.suppress(ValueError):
             return datetime.date(*(int(part) for part in match.groups() if part))
     raise DataError(
-        f"The `day` column holds {value!r}, which is not a date such as 2025-01-31 or 20250131. Correct it, "
-        "filter it out, or name another column."
+        f"The `day` column holds {values_seen([value])}, which is not a date such as 2025-01-31 or 20250131. Correct "
+        "it, filter it out, or name another column."
     )
 
 

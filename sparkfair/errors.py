@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+_MOST_HARMLESS = 40
+_LIKE_AN_ID = re.compile(r"(?<![\d.])\d{7}|\d{3}[-/ ]\d+[-/ ]\d|[A-Za-z]-?\d{4}|\S@\S|.{120}", re.DOTALL)
 
 
 class SparkfairError(Exception):
@@ -38,13 +42,21 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+def values_seen(values: Iterable[object], most: int = 12) -> str:
+    """Quote values from the data, unless they could identify people: errors end up in shared logs."""
+    found = list(values)
+    if len(found) > _MOST_HARMLESS or any(_LIKE_AN_ID.search(str(value)) for value in found):
+        return f"{len(found):,} distinct values, not quoted as they could identify people" if found[1:] else "a value"
+    return listing(found, most)
+
+
+def unknown(kind: str, name: object, known: Iterable[str], show: Callable[..., str] = listing) -> str:
     """Say that `name` is no known `kind`, with the near match and the choices."""
     choices = list(known)
     by_folded = {choice.strip().casefold(): choice for choice in choices}
     near = difflib.get_close_matches(str(name).strip().casefold(), by_folded, n=1)
     hint = f" Did you mean {by_folded[near[0]]!r}?" if near else ""
-    return f"Unknown {kind} {name!r}.{hint} Choose from: {listing(choices, 30)}."
+    return f"Unknown {kind} {name!r}.{hint} Choose from: {show(choices, 30)}."
 
 
 def require_unchanged(same: Any) -> None:

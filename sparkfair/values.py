@@ -18,8 +18,21 @@ Key = int | float | str | None
 MISSING = "(missing)"
 
 # A leading zero marks a code (a ZIP code, a branch), so "01" is text and differs from 1.
-NUMBER_PATTERN = r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+|[0-9](\.[0-9]+e[+-]?|e[+-])[0-9]{1,3})"
-_NUMBER = re.compile(NUMBER_PATTERN)
+NUMBER_PATTERN = r"[+-]?((0|[1-9][0-9]{0,39})(\.[0-9]*)?|\.[0-9]+|[0-9](\.[0-9]+e[+-]?|e[+-])[0-9]{1,3})"
+NUMBER_FORMS = {
+    "any": NUMBER_PATTERN,
+    "code": r"-?(0|[1-9][0-9]{0,39})([.]0|[.][0-9]*[1-9])?",  # so that 1.10 differs from 1.1
+    "measure": r"[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,3})?",  # 007 and 1e5 too
+}
+"""Which text is a number, by what is known of its column."""
+NUMBERS = {form: re.compile(pattern) for form, pattern in NUMBER_FORMS.items()}
+# These two mean the same to Python and to Java, and match folded text.
+NO_VALUE = (
+    r"null|\\n|#?n/a|[?]+|unk|unknown|missing|unspecified|undisclosed|unavailable|"
+    r"([a-z]+ )?not (provided|available|applicable|known|specified|stated|reported|disclosed|recorded)( .*)?"
+)
+NO_ANSWER = NO_VALUE + r"|refused|declined?( .*)?|(i )?(prefers?|choose|chose) not.*|i (do not|don.t) (wish|want) to .*"
+"""For a protected attribute. As an outcome, "declined" is a real value."""
 # Full-width letters only: all of NFKC would also turn 2² into 22.
 NARROW = {wide: wide - 0xFEE0 for wide in range(ord("ａ"), ord("ｚ") + 1)}
 TRUTH = {"true": 1, "false": 0}
@@ -36,6 +49,8 @@ def plain(value: object) -> Value:
         return None
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
 
 
@@ -43,14 +58,14 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
 
 
-def key_of(value: Value) -> Key:
+def key_of(value: Value, form: str = "any") -> Key:
     """Fold case, outer spaces and Unicode form, and read 1, "1.0" and TRUE as one number."""
     if not isinstance(value, str):
         return int(value) if isinstance(value, bool) else value
     text = folded(value)
     if text in ("", MISSING) or value.strip() in NOT_A_NUMBER:
         return None
-    if _NUMBER.fullmatch(text):
+    if NUMBERS[form].fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     return TRUTH.get(text, text.translate(NARROW))
 

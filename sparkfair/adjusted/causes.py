@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sparkfair.adjusted.feature_counts import FEATURE, KEYS, feature_counts
-from sparkfair.counts.counting import AnyCounts, count_with
+from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.engines.buckets import bin_edges
 from sparkfair.engines.opening import rereadable
 from sparkfair.errors import OptionError, listing, require_unchanged
@@ -54,7 +54,7 @@ def root_causes(data: Any, options: CauseOptions) -> RootCauses:
     references = references_of(options.reference, tables, spec)
 
     with rereadable(data, spec.columns + names) as table:
-        counts = counts or count_with(table, spec).validated()
+        counts = counts or checked_counts(count_with(table, spec))
         impacts = [disparate_impact(counts, by, reference=references.get(by[0])) for by in tables]
         edges = bin_edges(table, [name for name in names if name not in (*declared, *spec.categorical)], spec)
         parts = [[_measure(part, impact) for impact in impacts] for part in feature_counts(table, counts, names, edges)]

@@ -41,7 +41,7 @@ def feature_counts(
 
     knots = np.array([np.append(edges.get(name, []), [np.inf] * BINS)[:BINS] for name in features])
     for rows in table.stacked(kept, map(values, features), FEATURE):
-        yield count_with(rows.replaced({BIN: _bins(rows, knots)}), keyed.within(*KEYS), max_cells=_MOST_CELLS)
+        yield count_with(rows.replaced({BIN: _bins(rows, knots)}), keyed.within(*KEYS).of_part(), max_cells=_MOST_CELLS)
 
 
 def _bins(rows: Dataset, knots: np.ndarray) -> Any:

@@ -103,6 +103,8 @@ def _compare(args: argparse.Namespace) -> None:
     sides, outputs = [], options_in(args, Outputs)
     for location, own in ((args.a, args.where_a), (args.b, args.where_b)):
         source = source_of(location, args)
+        if own and source.kept:
+            raise OptionError("--keep cannot go with --where-a or --where-b. Write its condition in --where.")
         where = f"({source.where}) AND ({own})" if source.where and own else own or source.where
         sides.append(dataclasses.replace(source, where=where))
     check_outputs(outputs, [args.a, args.b])

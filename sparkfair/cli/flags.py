@@ -15,7 +15,7 @@ from sparkfair.errors import OptionError
 from sparkfair.io.source import Source
 from sparkfair.options.declared import Options, Read
 
-DATA_HELP = "a file, folder or glob (Parquet, CSV, JSON Lines, ORC, any Spark format), or a catalog table"
+DATA_HELP = "a file, folder or glob (Parquet, CSV, Excel, JSON Lines, Stata, SAS, any Spark format), or a catalog table"
 
 
 class Flag(NamedTuple):
@@ -48,6 +48,8 @@ def options_in(args: argparse.Namespace, declared: type[Options]) -> dict[str, A
             raise OptionError(f"Give only one of {' and '.join(parts)}.")
         if parts:
             found[name] = functools.reduce(operator.or_, parts.values())
+        if option.kind.form == "levels" and parts:
+            found[name] = _with_whole_names(found[name], getattr(args, "--protected", None) or ())
         if option.kind.form == "sides" and parts:
             found[name] = [found[name].get(side, found[name].get("")) for side in "ab"]
     return found
@@ -59,9 +61,11 @@ def source_of(location: str, args: argparse.Namespace) -> Source:
 
 def _flags(option: Read[Any, Any]) -> dict[str, Flag]:
     form, name = option.kind.form, option.flag or option.name.replace("_", "-")
-    if form == "flag" and option.default is True:
-        turned_off = Flag({"action": "store_const", "const": False}, help="do not {}")
-        flags = [turned_off if option.flag else Flag({"action": argparse.BooleanOptionalAction})]
+    if form == "flag" and option.flag:  # the option's own name turns it on, and its `flag` off
+        flags = [Flag({"action": "store_const", "const": False}, help="do not {} (the default)")]
+        flags.append(_FORMS["flag"][0]._replace(name=option.name.replace("_", "-")))
+    elif form == "flag" and option.default is True:
+        flags = [Flag({"action": argparse.BooleanOptionalAction})]
     elif form and "|" in form:
         flags = [Flag({"choices": form.split("|")})]
     else:
@@ -78,6 +82,16 @@ def _pairs(flag: str, items: Iterable[str], *, last: bool = False) -> dict[str, 
             raise OptionError(f"{flag} takes items of the form KEY=VALUE, not {item!r}.")
         if found.setdefault(key, value) != value:
             raise OptionError(f"{flag} gives {key!r} twice: as {found[key]!r} and as {value!r}.")
+    return found
+
+
+def _with_whole_names(levels: dict[str, str], columns: Iterable[str]) -> dict[str, str]:
+    """Split COLUMN=VALUE again, where the column's own name holds an equals sign."""
+    found = {}
+    for key, value in levels.items():
+        item = f"{key}={value}"
+        name = max((column for column in columns if item.startswith(f"{column}=")), key=len, default=key)
+        found[name] = item[len(name) + 1 :]
     return found
 
 
@@ -127,6 +141,8 @@ _FORMS = {
         Flag(_several("KIND=COST"), lambda flag, items: {k: _number(flag, v) for k, v in _pairs(flag, items).items()})
     ],
     "marks": [Flag(_several("VALUE")), _by_column("VALUE", name="{}-in", help="the same in one column")],
+    "by column": [_by_column("VALUE")],
+    "filter": [Flag({"metavar": "SQL"}), _by_column("VALUE", name="keep", help="keep only the rows with these values")],
     "ordered": [
         Flag(
             _several("COLUMN"), lambda flag, columns: dict.fromkeys(columns), help="numeric columns to search by range"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 
-import sparkfair as sf
 from sparkfair.cli.console import progress
 from sparkfair.cli.flags import DATA_HELP, add_flags, options_in, source_of
 from sparkfair.errors import OptionError
@@ -28,14 +27,14 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from sparkfair.sampling.files import write_sample
+    from sparkfair.sampling.files import sample_of, write_sample
 
     refuse_overwrite([args.output], [args.data])
     if storage.list_files(args.output):
         raise OptionError(f"{args.output!r} exists, and may hold a sample that is in use. Remove it, or name another.")
     with progress() as say:
         say("Drawing")
-        sample = sf.stratified_sample(source_of(args.data, args), **options_in(args, SampleOptions))
+        sample = sample_of(source_of(args.data, args), SampleOptions(**options_in(args, SampleOptions)))
         say("Writing")
         rows = write_sample(sample, args.output)
     print(printable(f"Wrote a sample of {rows:,} rows to {args.output}. Keep its last two columns to audit it."))

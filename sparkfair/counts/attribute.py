@@ -10,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sparkfair.errors import DataError, unknown
+from sparkfair.errors import DataError, unknown, values_seen
 from sparkfair.meaning.grid import snap
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
-from sparkfair.spark.sql import as_number, identifier, literal, spelled_as
+from sparkfair.spark.sql import as_number, literal, spelled_as
 from sparkfair.values import MISSING, NUMBER_PATTERN, Key, Value, key_of, name_of, plain
 
 _PLAIN_TEXT = re.compile(rf" *{NUMBER_PATTERN} *|(?!.*(?:inf|true|false))[^0-9]*", re.IGNORECASE | re.DOTALL)
@@ -46,6 +46,11 @@ class Attribute:
     edges: tuple[float, ...]
     """Where the user asked for the number to be cut."""
     missing_keys: tuple[Key, ...]
+    unknown_words: str
+    form: str
+    """Which of `NUMBER_FORMS` is a number."""
+    column: str
+    """The attribute in SQL."""
     bin_of: np.ndarray
     """The row of a table in which each level is shown."""
     bin_names: tuple[str, ...]
@@ -75,6 +80,15 @@ class Attribute:
         written = {level.name: list(dict.fromkeys(map(name_of, level.spellings))) for level in self.levels}
         return {name: list(spellings) for name, spellings in written.items() if len(spellings) > 1}
 
+    @property
+    def taken_as_unknown(self) -> list[str]:
+        """The words that count as `(missing)` without the user having said so."""
+        spellings = self.levels[-1].spellings if self.has_missing else ()
+        return list(dict.fromkeys(name_of(value) for value in spellings if self.key(value) not in self.missing_keys))
+
+    def key(self, value: Value) -> Key:
+        return key_of(value, self.form)
+
     def cuts_at(self, number: float) -> bool:
         """Whether no level holds numbers on both sides of `number`."""
         if self.digits is None or number <= self.numbers[0] or number == math.inf or number in self.numbers:
@@ -83,17 +97,17 @@ class Attribute:
 
     def matching(self, value: object) -> np.ndarray:
         """The levels that a user's `value` names: a level, a raw value or the name of a bin."""
-        key = key_of(plain(value))
+        key = self.key(plain(value))
         if self.numeric and key is not None and not isinstance(key, str) and self.rounded:
             raise DataError(f"{self.name!r} is kept in fine bins, so select a range of it and not {value!r}.")
         found = np.array([level.key == key for level in self.levels], bool)
         if not found.any() and not self.numeric:
-            found = np.array([key in map(key_of, level.spellings) for level in self.levels], bool)
+            found = np.array([key in map(self.key, level.spellings) for level in self.levels], bool)
         if not found.any():
-            bins = [key_of(name.replace("–", "-")) for name in self.bin_names]
-            found = np.array(bins, object)[self.bin_of] == key_of(str(value).replace("–", "-"))
+            bins = [self.key(name.replace("–", "-")) for name in self.bin_names]
+            found = np.array(bins, object)[self.bin_of] == self.key(str(value).replace("–", "-"))
         if not found.any():
-            raise DataError(unknown(f"value of {self.name!r}:", value, self.bin_names))
+            raise DataError(unknown(f"value of {self.name!r}:", value, self.bin_names, show=values_seen))
         return found
 
     def lookup(self, code_of: np.ndarray, other: int = 0) -> Lookup:
@@ -102,20 +116,34 @@ class Attribute:
         missing = dict.fromkeys(self.missing_keys, codes[-1] if self.has_missing else other)
         spellings = [value for level in self.levels for value in level.spellings]
         if self.numeric and self.known:
-            numbers = Numbers(edges=self.edges, padded=False)
+            numbers = Numbers(edges=self.edges, form="any")
             starts = np.flatnonzero(np.diff(code_of[: self.known])) + 1
             edges, bins = numbers.read(self.numbers[starts]).tolist(), [codes[i] for i in (0, *starts)]
             return Lookup(
-                self.name, other, list(missing.items()), () if self.rounded else spellings, edges, bins, numbers
+                self.name,
+                other,
+                list(missing.items()),
+                () if self.rounded else spellings,
+                edges,
+                bins,
+                numbers,
+                self.unknown_words,
             )
         keys = {
-            key_of(value): code for level, code in zip(self.levels, codes, strict=True) for value in level.spellings
+            self.key(value): code for level, code in zip(self.levels, codes, strict=True) for value in level.spellings
         }
-        return Lookup(self.name, other, list((missing | keys).items()), spellings)
+        return Lookup(
+            self.name,
+            other,
+            list((missing | keys).items()),
+            spellings,
+            numbers=Numbers(form=self.form),
+            unknown=self.unknown_words,
+        )
 
     def sql(self, chosen: np.ndarray) -> str:
         """A Spark SQL predicate that is true of exactly the source rows at the `chosen` levels."""
-        column = identifier(self.name)
+        column = self.column
         known = np.flatnonzero(chosen[: self.known])
         if self.numeric:
             runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
@@ -136,10 +164,10 @@ class Attribute:
         return [f"{column} IS NULL", *not_a_number, *self._spelled(self.levels[-1].spellings)]
 
     def _spelled(self, spellings: Iterable[Value]) -> list[str]:
-        return [predicate] if (predicate := spelled_as(self.name, spellings, self.text)) else []
+        return [predicate] if (predicate := spelled_as(self.column, spellings, self.text)) else []
 
     def _range_sql(self, first: int, last: int) -> str:
-        column = self._number_sql if self.text else identifier(self.name)
+        column = self._number_sql if self.text else self.column
         low, high = self.levels[first].key, self.levels[last].key
         if not self.rounded:
             terms, ceiling = [f"{column} BETWEEN {literal(low)} AND {literal(high)}"], self.numbers[last]
@@ -159,8 +187,8 @@ class Attribute:
         """People read this SQL, so it is a bare cast wherever that is known to read each value as counting did."""
         texts = [value for level in self.levels for value in level.spellings if isinstance(value, str)]
         if self.text and (self.rounded or not all(map(_PLAIN_TEXT.fullmatch, texts))):
-            return Numbers(padded=False).sql(identifier(self.name), "string")
-        return as_number(identifier(self.name))
+            return Numbers(form="any").sql(self.column, "string")
+        return as_number(self.column)
 
 
 def span_name(levels: tuple[Level, ...], rounded: bool, first: int, last: int) -> str:
@@ -168,6 +196,8 @@ def span_name(levels: tuple[Level, ...], rounded: bool, first: int, last: int) -
     low, high = levels[first].name, levels[last].name
     if rounded:
         following = levels[last + 1].name if last + 1 < len(levels) else MISSING
+        if levels[first].key == -math.inf:
+            return "of any value" if following == MISSING else f"under {following}"
         return f"{low} and over" if following == MISSING else f"{low} to under {following}"
     if first == last:
         return low

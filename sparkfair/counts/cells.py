@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from sparkfair.counts.attribute import Attribute
-from sparkfair.engines.amounts import WEIGHT, WEIGHT_SQUARED
+from sparkfair.engines.amounts import ABOVE_POINT, ABOVE_POINT_SQUARED, WEIGHT, WEIGHT_SQUARED
+from sparkfair.stats.arrays import divide
 from sparkfair.stats.grouping import Grouping, group
 
 
@@ -34,6 +35,17 @@ class Cells:
     def mass(self) -> np.ndarray:
         """The summed weights, or the row counts if there are none."""
         return self.sums.get(WEIGHT, self.n)
+
+    @property
+    def mean_score(self) -> np.ndarray:
+        """Exact, even if the score is kept on a grid."""
+        return self.score + np.nan_to_num(divide(self.sums.get(ABOVE_POINT, 0.0), self.mass))  # type: ignore[operator]
+
+    @property
+    def score_variance(self) -> np.ndarray:
+        """Within each cell."""
+        mean, square = (divide(self.sums.get(name, 0.0), self.mass) for name in (ABOVE_POINT, ABOVE_POINT_SQUARED))
+        return np.maximum(np.nan_to_num(square - mean**2), 0)
 
     @property
     def mass_squared(self) -> np.ndarray:

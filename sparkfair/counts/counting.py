@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 from sparkfair.counts.counts import Counts
+from sparkfair.counts.doubts import refuse_doubts
 from sparkfair.counts.wide import WideCounts
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
 from sparkfair.engines.opening import open_dataset
-from sparkfair.engines.tally import Tally
+from sparkfair.engines.tally import Tally, merge
 from sparkfair.errors import DataError, LimitError, OptionError
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import Declared, Keywords, takes
 from sparkfair.options.spec import SAMPLE, Spec
 
 AnyCounts = Counts | WideCounts
+Counted = TypeVar("Counted", bound=AnyCounts)
 
 
 class on_counts(takes[Keywords, Declared]):
@@ -46,15 +48,32 @@ def count(data: Any, options: CountOptions) -> AnyCounts:
     0   F  2         1
     1   M  1         1
     """
-    return count_with(data, Spec.given_in(options), max_cells=options.max_cells).validated()
+    return checked_counts(count_with(data, Spec.given_in(options), max_cells=options.max_cells))
 
 
 def count_with(data: Any, spec: Spec, *, max_cells: int = CountOptions.max_cells) -> AnyCounts:
     """Count without judging the result, as one part of a table may be empty or have one outcome."""
     table = open_dataset(data, spec.columns)
-    spec = spec.sampled(table.design)
-    counted = table.tally(spec, max_cells)
+    spec = table.defining(spec)
+    counted = _summary_tally(table, spec, max_cells) if spec.selected else table.tally(spec, max_cells)
     return Counts(spec, counted) if isinstance(counted, Tally) else WideCounts(spec, counted, max_cells)
+
+
+def checked_counts(counts: Counted) -> Counted:
+    """Refuse fresh counts whose options do not fit the values seen, or leave their meaning in doubt."""
+    counts.validated()
+    for block in counts.blocks:
+        refuse_doubts(block)
+    return counts
+
+
+def _summary_tally(table: Dataset, spec: Spec, max_cells: int) -> Any:
+    """Each row of a summary table is two: its selected people, and the others."""
+    frequency, selected = str(spec.frequency), table.number(spec.decision)
+    kept = {name: table.raw(name) for name in spec.columns if name not in (frequency, spec.decision)}
+    parts = [{frequency: table.number(frequency) - selected}, {frequency: selected}]
+    first, *others = (rows.tally(spec, max_cells) for rows in table.stacked(kept, parts, spec.decision))
+    return merge([first, *others], spec) if others else first  # type: ignore[list-item]
 
 
 @takes(TwoSampleOptions)
@@ -67,8 +86,9 @@ def count_two_samples(a: Any, b: Any, options: TwoSampleOptions) -> AnyCounts:
     spec = Spec.given_in(options, **either, outcome=SAMPLE, favorable="A", unfavorable="B")
     sides = []
     for data, frequency, weight, sample in zip((a, b), options.frequency, options.weight, "AB", strict=True):
+        table = open_dataset(data, spec.sized_by(frequency, weight).columns)
+        spec = spec.declaring(*table.declared(spec.attributes))
         own = spec.sized_by(frequency, weight)
-        table = open_dataset(data, own.columns)
         # A stratified sample keeps its weights here, but not its strata, which the other side lacks.
         sides.append((table, own.sized_by(frequency, own.sampled(table.design).weight), sample))
     spec = spec.sized_by(spec.frequency, sides[0][1].weight or sides[1][1].weight)
@@ -76,11 +96,11 @@ def count_two_samples(a: Any, b: Any, options: TwoSampleOptions) -> AnyCounts:
     for table, own, sample in sides:
         counted = table.tally(own, options.max_cells, sample)
         if not isinstance(counted, Tally):
-            return WideCounts(spec, _union(sides), options.max_cells).validated()
+            return checked_counts(WideCounts(spec, _union(sides), options.max_cells))
         if not len(counted):
             raise DataError(f"Sample {sample} has no rows. Check the source and any filter.")
         tallies.append(counted)
-    return Counts.of_samples(spec, *tallies).validated()
+    return checked_counts(Counts.of_samples(spec, *tallies))
 
 
 def _union(sides: list[tuple[Dataset, Spec, str]]) -> Any:

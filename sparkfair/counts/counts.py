@@ -17,7 +17,7 @@ from sparkfair.counts.cells import Cells, Groups
 from sparkfair.counts.levels import interpret
 from sparkfair.engines.amounts import WEIGHT, WEIGHT_SQUARED
 from sparkfair.engines.tally import Coded, Tally, merge
-from sparkfair.errors import DataError, OptionError, listing, unknown
+from sparkfair.errors import DataError, OptionError, unknown, values_seen
 from sparkfair.io import locations, storage
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, NEITHER, UNFAVORABLE
 from sparkfair.options.kinds import column_names
@@ -88,7 +88,7 @@ class Counts:
 
     def save(self, path: locations.Location) -> None:
         """Write one Parquet file, atomically, on any filesystem that Spark can reach."""
-        storage.write_bytes(path, stored.dumps(self.spec, self.tally))
+        storage.write_bytes(path, stored.dumps(self.spec, self.tally), private=True)
 
     def __add__(self, other: Counts) -> Counts:
         return Counts.merged([self, other]) if isinstance(other, Counts) else NotImplemented
@@ -198,6 +198,11 @@ class Counts:
     def at_stage(self, position: int) -> Counts:
         return Counts(self.spec.at_stage(position), self.tally)
 
+    def with_codes(self, names: Sequence[str]) -> Counts:
+        """With these attributes as codes, each value a group of its own, unless the user gave them a meaning."""
+        exact = [name for name in names if not self.tally.columns[name].digits]
+        return Counts(self.spec.declaring(exact, {}), self.tally)
+
     def scaled(self, n: np.ndarray) -> Counts:
         """The same cells holding `n` rows each, of their average weight: a subset or a resample."""
         sums = {name: values * (n / self.tally.n) for name, values in self.tally.sums.items()}
@@ -224,8 +229,8 @@ class Counts:
             who = "Everyone" if cells.mass[cells.favorable].any() else "Nobody"
             raise DataError(
                 f"{who} was selected: all {self.rows.analyzed:,} analyzed rows have the same outcome, so there is "
-                f"nothing to compare. Values of {self.spec.decision!r}: {listing(seen)}. Check the outcome options and "
-                "any filter."
+                f"nothing to compare. Values of {self.spec.decision!r}: {values_seen(seen)}. Check the outcome "
+                "options and any filter."
             )
 
     @property

@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from sparkfair.counts.attribute import Attribute, Level, span_name
 from sparkfair.engines.tally import NUMERIC_SHARE, Coded
-from sparkfair.errors import DataError, listing
+from sparkfair.errors import DataError, values_seen
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
+from sparkfair.spark.sql import identifier
 from sparkfair.stats.arrays import equal_shares
 from sparkfair.stats.grouping import code_type
-from sparkfair.values import MISSING, Key, folded, key_of, name_of
+from sparkfair.values import MISSING, Key, folded, name_of
 
 MOST_CATEGORIES = 32
 DEFAULT_BINS = 5
@@ -30,14 +32,14 @@ _MOST_AGE_ROWS = 10
 
 def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple[Attribute, np.ndarray]:
     """The attribute, and the level of each raw value. `people` counts analyzed rows by raw value."""
-    recode = {key_of(raw): new for raw, new in spec.recode.get(name, ())}
-    missing = {k for k in spec.missing_keys(name) if not column.digits or isinstance(k, str | None)}
+    key_in = partial(spec.key, name)
+    recode, is_missing = {key_in(raw): new for raw, new in spec.recode.get(name, ())}, spec.missing_test(name)
     members: dict[Key, list[int]] = {}
     for position, value in enumerate(column.values):
-        key = key_of(value)
-        key = None if key in missing else key_of(recode[key]) if key in recode else key
+        key = key_in(value)
+        on_grid = column.digits and isinstance(key, int | float)  # the marks are gone, and a point may equal one
+        key = None if is_missing(key) and not on_grid else key_in(recode[key]) if key in recode else key
         members.setdefault(key, []).append(position)
-
     known: list[Key] = [key for key in members if key is not None]
     numeric, bins = _is_numeric(name, known, column, spec), spec.bins.get(name)
     if not numeric and (ages := _few_ages(name, known, spec)):
@@ -48,7 +50,7 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
     if sizes.get(None):
         keys.append(None)
 
-    new_names = {key_of(new): new for new in recode.values()}
+    new_names = {key_in(new): new for new in recode.values()}
     levels, level_of = [], np.zeros(len(column.values), code_type(len(keys)))
     for index, key in enumerate(keys):
         positions = sorted(members[key], key=lambda i: (-counted[i], repr(column.values[i])))
@@ -74,6 +76,9 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
         digits=column.digits,
         edges=spec.edges(name),
         missing_keys=tuple(sorted(spec.missing_keys(name), key=repr)),
+        unknown_words=spec.unknown_words(name),
+        form=spec.form(name),
+        column=".".join(map(identifier, name.split("."))) if name in spec.nested else identifier(name),
         bin_of=bin_of,
         bin_names=bin_names,
     )
@@ -83,7 +88,9 @@ def interpret(name: str, column: Coded, people: np.ndarray, spec: Spec) -> tuple
 def _is_numeric(name: str, keys: list[Key], column: Coded, spec: Spec) -> bool:
     if name in spec.categorical or name in spec.recode or spec.ordered.get(name):
         return False
-    numbers = [key for key in keys if isinstance(key, int | float) and math.isfinite(key)]
+    numbers = [
+        key for key in keys if isinstance(key, int | float) and (math.isfinite(key) or (column.digits and key < 0))
+    ]
     declared = name in spec.ordered or name in spec.bins or column.digits is not None
     many, fractions = len(numbers) > MOST_CATEGORIES, any(number % 1 for number in numbers)
     measured = many or fractions if name in spec.protected else many and fractions  # job codes are strata, not sizes
@@ -92,7 +99,7 @@ def _is_numeric(name: str, keys: list[Key], column: Coded, spec: Spec) -> bool:
     if len(numbers) < len(keys):
         words = sorted(set(keys) - set(numbers), key=str)
         raise DataError(
-            f"{name!r} is read as a number on a scale, but it also holds {listing(words, 5)}. List such values "
+            f"{name!r} is read as a number on a scale, but it also holds {values_seen(words, 5)}. List such values "
             "in `missing`, declare the column `categorical`, or give the order of its values in `ordered`."
         )
     return True
@@ -105,10 +112,10 @@ def _few_ages(name: str, keys: list[Key], spec: Spec) -> list[int]:
     ages = sorted(int(key) for key in keys if isinstance(key, int | float) and math.isfinite(key) and not key % 1)
     if len(ages) < len(keys) or set(ages) <= {0, 1}:  # words, or a flag such as `age_over_40`
         return []
-    return ages if _names_an_age(name) or _run_like_ages(ages) else []
+    return ages if names_an_age(name) or _run_like_ages(ages) else []
 
 
-def _names_an_age(name: str) -> bool:
+def names_an_age(name: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return not _AGE_WORDS.isdisjoint(re.split(r"[\W_]+", folded(spaced)))
 
@@ -130,13 +137,13 @@ def _rows_for_ages(ages: list[int], stratum: bool) -> int:
 
 def _in_order(name: str, keys: list[Key], members: dict[Key, list[int]], column: Coded, spec: Spec) -> list[Key]:
     def raw_keys(key: Key) -> list[Key]:
-        return [key_of(column.values[i]) for i in members[key]]
+        return [spec.key(name, column.values[i]) for i in members[key]]
 
     if order := spec.ordered.get(name):
-        rank = {key_of(value): position for position, value in enumerate(order)}
+        rank = {spec.key(name, value): position for position, value in enumerate(order)}
         ranks = {key: [rank[k] for k in (key, *raw_keys(key)) if k in rank] for key in keys}
         if unranked := [column.values[members[key][0]] for key in keys if not ranks[key]]:
-            raise DataError(f"The order of {name!r} lacks {listing(unranked)}. Add them to it, or to `missing`.")
+            raise DataError(f"The order of {name!r} lacks {values_seen(unranked)}. Add them to it, or to `missing`.")
         return sorted(keys, key=lambda key: min(ranks[key]))
     if name in spec.recode:  # named codes keep the order of the codes
         return sorted(keys, key=lambda key: min(map(_numbers_first, raw_keys(key))))

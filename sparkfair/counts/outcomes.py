@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from sparkfair.engines.tally import Coded, numbers_of
-from sparkfair.errors import DataError, listing
+from sparkfair.errors import DataError, listing, values_seen
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
 from sparkfair.options.spec import Spec
 from sparkfair.values import Value, key_of, name_of
@@ -33,7 +33,7 @@ def scores(column: Coded, spec: Spec) -> np.ndarray:
 
 def refuse_scores(name: str, strays: list[Value]) -> NoReturn:
     raise DataError(
-        f"The score {name!r} must be a finite number, but it holds {listing(strays, 5)}. "
+        f"The score {name!r} must be a finite number, but it holds {values_seen(strays, 5)}. "
         "List such values in `missing`, or correct them."
     )
 
@@ -44,19 +44,19 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
     if name == spec.score and spec.cutoff is not None:
         return
     good, bad = spec.sides(name)
-    option = "label_favorable" if name == spec.label else "favorable"
+    option = "label_favorable" if name == spec.label else "passing" if name in spec.stages else "favorable"
     seen = sorted({name_of(value) for value in column.values})
     if FAVORABLE not in side:
         nobody = "nobody is qualified" if option == "label_favorable" else "nobody was selected"
         raise DataError(
             f"No row has {listing(good)} in {name!r}, so {nobody} and there is nothing to compare. If that is "
-            f"wrong, set `{option}` to one of the values seen: {listing(seen)}."
+            f"wrong, set `{option}` to one of the values seen: {values_seen(seen)}."
         )
     others = {key_of(value) for value, s in zip(column.values, side, strict=True) if s == UNFAVORABLE}
     if len(others) > 1 and not bad:
         fix = (
-            "List the values that mean 'not known' in `missing`, or reduce the label to two values."
-            if name == spec.label
+            "List the values that mean 'not known' in `missing`, or reduce the column to two values."
+            if name == spec.label or name in spec.passing
             else "Name the unfavorable ones in `unfavorable`; rows with neither are left out and counted."
         )
-        raise DataError(f"{name!r} has more than two values: {listing(seen)}. {fix}")
+        raise DataError(f"{name!r} has more than two values: {values_seen(seen)}. {fix}")

@@ -12,7 +12,7 @@ from sparkfair.counts.attribute import Attribute, span_name
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.counts.counts import Counts
 from sparkfair.errors import DataError, OptionError
-from sparkfair.values import key_of, name_of
+from sparkfair.values import name_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Condition:
     def admits(self, attribute: Attribute) -> np.ndarray:
         """A mask of the levels that meet the condition, in these or any other counts of the attribute."""
         if self.interval is None:
-            keys = set(map(key_of, self.values))
+            keys = set(map(attribute.key, self.values))
             return np.array([level.key in keys or level.name in self.values for level in attribute.levels], bool)
         low, end = self.interval
         numbers = np.array([np.nan if isinstance(v.key, str | None) else v.key for v in attribute.levels], float)

@@ -10,23 +10,24 @@ from __future__ import annotations
 import json
 import math
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sparkfair.engines.tally import Coded, Tally
+from sparkfair.engines.amounts import ABOVE_POINT, ABOVE_POINT_SQUARED, WEIGHT
+from sparkfair.engines.tally import Coded, Tally, numbers_of
 from sparkfair.errors import DataError
+from sparkfair.io.storage import parquet_bytes
 from sparkfair.options.spec import Spec
 from sparkfair.stats.grouping import code_type
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = b"sparkfair"
 
 
 def dumps(spec: Spec, tally: Tally) -> bytes:
-    import pyarrow.parquet as pq  # slow to load
-
     arrays = {f"key_{i}": column.codes.astype("<i4") for i, column in enumerate(tally.columns.values())}
     arrays["n"] = tally.n.astype("<i8")
     arrays |= {f"sum_{i}": values.astype("<f8") for i, values in enumerate(tally.sums.values())}
@@ -37,9 +38,7 @@ def dumps(spec: Spec, tally: Tally) -> bytes:
     content = _tagged({"definition": spec.to_dict(), "keys": keys, "sums": list(tally.sums)})
     header = {"format_version": FORMAT_VERSION, **content, "crc32": _checksum(content, arrays)}
     table = pa.table(arrays, metadata={_HEADER: json.dumps(header, allow_nan=False)})
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, write_statistics=False)
-    return bytes(sink.getvalue())
+    return parquet_bytes(table, write_statistics=False)
 
 
 def loads(data: bytes, location: object) -> tuple[Spec, Tally]:
@@ -70,7 +69,19 @@ def loads(data: bytes, location: object) -> tuple[Spec, Tally]:
         for i, key in enumerate(content["keys"])
     }
     sums = {name: arrays[f"sum_{i}"] for i, name in enumerate(content["sums"])}
-    return Spec.of(**content["definition"]), Tally(columns, arrays["n"], sums)
+    spec, tally = Spec.of(**content["definition"]), Tally(columns, arrays["n"], sums)
+    return spec, _from_version_1(spec, tally) if version == 1 and spec.score else tally
+
+
+def _from_version_1(spec: Spec, tally: Tally) -> Tally:
+    """It summed a score and its square from 0, and not from each cell's point."""
+    sums, column = dict(tally.sums), tally.columns[str(spec.score)]
+    total, squares = sums.pop("score"), sums.pop("score^2")
+    if column.digits:
+        point, mass = numbers_of(column, str(spec.score), spec)[0].take(column.codes), sums.get(WEIGHT, tally.n)
+        sums[ABOVE_POINT] = np.nan_to_num(total - mass * point)
+        sums[ABOVE_POINT_SQUARED] = np.nan_to_num(squares - 2 * point * total + mass * point**2)
+    return replace(tally, sums=sums)
 
 
 def _checksum(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from urllib.parse import parse_qs, urlencode
 
-from sparkfair.errors import DataError
+from sparkfair.errors import DataError, values_seen
 from sparkfair.values import Value
 
 FORMAT_VERSION = 1
@@ -35,6 +35,6 @@ class Label:
         if whole and 0 < int(drawn) <= int(population):
             return cls(fields["stratum"][0], int(drawn), int(population), tuple(fields.get("by", ())))
         raise DataError(
-            f"{column!r} should describe each row's stratum as the sampler wrote it, but it holds {text!r}. "
-            "Keep that column unchanged, and add no rows to a sample."
+            f"{column!r} should describe each row's stratum as the sampler wrote it, but it holds "
+            f"{values_seen([text])}. Keep that column unchanged, and add no rows to a sample."
         )

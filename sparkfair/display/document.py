@@ -72,7 +72,9 @@ def _subject(data: ReportData) -> str:
     by = ", ".join([*spec.get("protected", ()), *spec.get("probabilities", ())])
     if data["kind"] == "comparison":
         return f"{data['provenance']['source']}, by {by}."
-    if spec.get("cutoff") is None:
+    if spec.get("selected"):
+        favorable = f"counted in {spec['selected']}"
+    elif spec.get("cutoff") is None:
         favorable = f"{spec['outcome']} is {' or '.join(map(name_of, spec['favorable']))}"
     else:
         favorable = f"{spec['score']} is {'at least' if spec['favorable'] == ['high'] else 'under'} {spec['cutoff']}"

@@ -11,7 +11,8 @@ from sparkfair.options.spec import Spec
 from sparkfair.text import counted
 
 WEIGHT, WEIGHT_SQUARED = "weight", "weight^2"
-SCORE, SCORE_SQUARED = "score", "score^2"
+ABOVE_POINT, ABOVE_POINT_SQUARED = "score above its point", "(score above its point)^2"
+"""A score's sums are taken from the cell's own point on the grid, so no offset can swamp their variance."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def amounts(spec: Spec) -> list[Amount]:
         found.append(Amount(spec.weight, "weight", "a number of 0 or more"))
     if spec.frequency:
         expected = "a whole number of 0 or more (survey weights go in `weight`)"
+        if spec.selected:
+            expected = f"a whole number that is at least the count in {spec.selected!r}, itself whole and 0 or more,"
         found.append(Amount(spec.frequency, "frequency", expected, whole=True))
     return found
 
@@ -53,13 +56,11 @@ def share_product(a: str, b: str) -> str:
 
 
 def products(spec: Spec) -> dict[str, tuple[str, ...]]:
-    """Each total that is kept per cell, as the columns to multiply. A missing score adds nothing."""
+    """Each total that is kept per cell, as the columns to multiply."""
     weight = (spec.weight,) if spec.weight else ()
     factors: dict[str, tuple[str, ...]] = {}
     if weight:
         factors |= {WEIGHT: weight, WEIGHT_SQUARED: weight * 2}
-    if spec.score:
-        factors |= {SCORE: (*weight, spec.score), SCORE_SQUARED: (*weight, spec.score, spec.score)}
     for column in _shares(spec):
         factors |= {share_sum(column): (*weight, column), share_sum(column, True): (*weight, column) * 2}
     for levels in spec.probabilities.values():

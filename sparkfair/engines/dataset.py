@@ -17,6 +17,7 @@ from sparkfair.meaning.arithmetic import Arithmetic
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
+from sparkfair.values import Value
 
 if TYPE_CHECKING:
     from sparkfair.engines.spark.rows import SparkRows
@@ -47,6 +48,17 @@ class Dataset(Arithmetic, ABC):
     columns: list[str]
     design: str | None = None
     """The design column, if the source is a stratified sample."""
+    nested: Sequence[str] = ()
+    """The columns that are fields of a struct in the source."""
+
+    def defining(self, spec: Spec) -> Spec:
+        """`spec` with what the source itself declares. A part of a table has its whole's definition already."""
+        spec = spec.sampled(self.design)
+        return spec if spec.partial else spec.declaring(*self.declared(spec.attributes)).with_nested(self.nested)
+
+    def declared(self, names: Sequence[str]) -> tuple[list[str], dict[str, Sequence[Value]]]:
+        """The columns whose type says that they are codes, and those whose type gives an order, with that order."""
+        return [], {}
 
     def actual(self, name: str) -> str:
         """The column that `name` refers to."""
@@ -145,6 +157,10 @@ class Dataset(Arithmetic, ABC):
     @abstractmethod
     def required(self, condition: Any, value: Any, message: str) -> Any:
         """`value`, or an error once a row that fails `condition` is computed."""
+
+    @abstractmethod
+    def never(self, condition: Any, least: int) -> bool:
+        """Whether there are `least` rows or more, and none meets `condition`. False if it is costly to tell."""
 
     @abstractmethod
     def tallied(self, condition: Any, names: Sequence[str]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
-from sparkfair.io.opening import columns_in, is_local, open_columns, read
+from sparkfair.io.opening import is_local, opened, read, recognised
 from sparkfair.options.spec import DESIGN_SUFFIX
 from sparkfair.spark.failures import spark_errors
 
@@ -17,6 +17,7 @@ def dataset_of(data: Any) -> Dataset:
     """A table as it is, with all its columns. A path or a catalog table is read by Spark."""
     if isinstance(data, Dataset):
         return data
+    data = recognised(data)
     if is_local(data):
         return LocalDataset(data)
     from sparkfair.engines.spark.dataset import SparkDataset
@@ -28,15 +29,10 @@ def open_dataset(data: Any, columns: Sequence[str]) -> Dataset:
     """At least `columns`, under these names, and a stratified sample's own. Spark scans no rows yet."""
     if isinstance(data, Dataset):
         return data
-    table = open_columns(data, columns)
-    names = columns_in(table)
-    if len(names) == len(columns):  # other columns may have been left unread
-        names = columns_in(data)
-    design = next((name for name in names if name.endswith(DESIGN_SUFFIX)), None)
-    if design:
-        table = open_columns(data, list(dict.fromkeys([*columns, design.removesuffix(DESIGN_SUFFIX), design])))
+    table, nested = opened(data, columns)
     dataset = dataset_of(table)
-    dataset.design = design
+    dataset.design = next((name for name in dataset.columns if name.endswith(DESIGN_SUFFIX)), None)
+    dataset.nested = nested
     return dataset
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
 
 from sparkfair.engines.tally import Coded, numbers_of
-from sparkfair.errors import DataError
+from sparkfair.errors import DataError, listing
 from sparkfair.options.spec import Spec
 
 _FEWEST_ROWS = 50
@@ -43,4 +44,11 @@ def refuse_identifier(column: Coded, rows: int, name: str, spec: Spec) -> None:
     raise DataError(
         f"{name!r} looks like an ID: it has {len(distinct):,} distinct values in {rows:,} rows, so it forms "
         "no groups. Leave it out, or declare it `ordered` or `categorical` if it is a real attribute."
+    )
+
+
+def bad_key(key: Sequence[str], or_else: str = "") -> DataError:
+    return DataError(
+        f"The key {listing(key)} is null or repeats in some rows{or_else}. "
+        "Give columns that together identify a row, or no `key`."
     )

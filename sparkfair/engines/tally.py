@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sparkfair.engines.amounts import ABOVE_POINT, ABOVE_POINT_SQUARED, WEIGHT
 from sparkfair.errors import LimitError
 from sparkfair.meaning import grid
 from sparkfair.meaning.numbers import Numbers
@@ -39,7 +40,7 @@ class Tally:
     columns: dict[str, Coded]
     n: np.ndarray
     sums: dict[str, np.ndarray] = field(default_factory=dict)
-    """The totals that `amounts.products` names."""
+    """The totals that `amounts.products` names and, for a score on a grid, those above its point."""
 
     def __len__(self) -> int:
         return len(self.n)
@@ -64,7 +65,9 @@ def tally_of(columns: dict[str, Coded], n: np.ndarray | None, sums: dict[str, np
         n, sums = n[kept], {name: values[kept] for name, values in sums.items()}
     if n is not None and n.sum(dtype=float) >= MAX_ROWS:
         raise LimitError(f"The frequencies add up to over {MAX_ROWS:.0e} rows, past which sums are inexact.")
-    columns = {name: coarsen(column, name, spec) for name, column in columns.items()}
+    fine, columns = columns, {name: coarsen(column, name, spec) for name, column in columns.items()}
+    if spec.score and columns[spec.score].digits:
+        sums = _rebased(sums, n, _points(fine[spec.score], spec), _points(columns[spec.score], spec))
     rows = len(next(iter(columns.values())).codes)
     cells = group([c.codes for c in columns.values()], [len(c.values) for c in columns.values()], rows)
     grouped = {name: _used(replace(c, codes=c.codes[cells.sample])) for name, c in columns.items()}
@@ -80,8 +83,28 @@ def tally_of(columns: dict[str, Coded], n: np.ndarray | None, sums: dict[str, np
 def merge(tallies: Sequence[Tally], spec: Spec) -> Tally:
     """The tally of the union of the rows behind `tallies`, over the key columns of `spec`."""
     columns = {name: _concatenate([t.columns[name] for t in tallies], name, spec) for name in spec.keys}
-    sums = {name: np.concatenate([t.sums[name] for t in tallies]) for name in tallies[0].sums}
-    return tally_of(columns, np.concatenate([t.n for t in tallies]), sums, spec)
+    names, n = dict.fromkeys(name for t in tallies for name in t.sums), np.concatenate([t.n for t in tallies])
+    sums = {name: np.concatenate([t.sums.get(name, np.zeros(len(t))) for t in tallies]) for name in names}
+    if spec.score and columns[spec.score].digits:
+        before = np.concatenate([_points(t.columns[spec.score], spec) for t in tallies])
+        sums = _rebased(sums, n, before, _points(columns[spec.score], spec))
+    return tally_of(columns, n, sums, spec)
+
+
+def _points(score: Coded, spec: Spec) -> np.ndarray:
+    """Each row's score, or its point on the grid."""
+    return numbers_of(score, str(spec.score), spec)[0].take(score.codes)
+
+
+def _rebased(
+    sums: dict[str, np.ndarray], n: np.ndarray | None, before: np.ndarray, after: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The sums once each row's score is kept at a lower point."""
+    with np.errstate(invalid="ignore"):
+        step = np.nan_to_num(before - after)
+    moved = step * sums.get(WEIGHT, 1 if n is None else n)
+    above, squared = sums.get(ABOVE_POINT, 0.0), sums.get(ABOVE_POINT_SQUARED, 0.0)
+    return sums | {ABOVE_POINT: above + moved, ABOVE_POINT_SQUARED: squared + step * (2 * above + moved)}
 
 
 def check_levels(name: str, levels: int) -> None:
@@ -106,10 +129,10 @@ def numbers_of(column: Coded, name: str, spec: Spec) -> tuple[np.ndarray, dict[i
     reading = Numbers.of(spec, name)
     if column.digits:  # the marks are gone, and a point of the grid may equal one
         reading = replace(reading, missing=())
-    numbers, missing = reading.read(column.values), spec.missing_keys(name)
+    numbers, is_missing = reading.read(column.values), spec.missing_test(name)
     others = {i: plain(column.values[i]) for i in np.flatnonzero(np.isnan(numbers)).tolist()}
     keys = {i: key_of(value) for i, value in others.items()}
-    return numbers, {i: others[i] for i, key in keys.items() if isinstance(key, str) and key not in missing}
+    return numbers, {i: others[i] for i, key in keys.items() if isinstance(key, str) and not is_missing(key)}
 
 
 def coarsen(column: Coded, name: str, spec: Spec, digits: int | None = None) -> Coded:

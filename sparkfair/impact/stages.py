@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparkfair.counts.counting import AnyCounts, on_counts
+from sparkfair.counts.counts import Counts
 from sparkfair.errors import OptionError
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.rates import Rates
@@ -24,6 +25,14 @@ from sparkfair.verdicts import worst
 def funnel(counts: AnyCounts, options: ImpactOptions) -> Funnel:
     """Compare pass rates at each of the counted `stages` and at the outcome, among those still in the running."""
     return Funnel.of(counts, disparate_impact(counts, **options.given()))
+
+
+def still_running(counts: Counts) -> np.ndarray:
+    """A mask of the cells whose people were not rejected at an earlier stage."""
+    running = np.ones(len(counts.cells.n), bool)
+    for earlier in counts.spec.stages:
+        running &= counts.cells.sides[earlier] != UNFAVORABLE
+    return running
 
 
 @dataclass(frozen=True)
@@ -58,22 +67,21 @@ class Funnel(Companion):
     @classmethod
     def of(cls, counts: AnyCounts, overall: Impact) -> Funnel:
         spec = counts.spec
-        if not spec.stages:
+        if not spec.steps:
             raise OptionError("These counts have no stages. Count with `stages=`, the earlier decisions in order.")
         tallied = Membership.of(counts, overall.by).counts
         stages = []
-        for position, name in enumerate((*spec.stages, str(spec.outcome))):
+        for position, name in enumerate(spec.steps):
             # Each stage is an outcome in its own right, so people who have no final decision yet still count.
             own = tallied.at_stage(position)
             members = Membership.of(own, overall.by)
-            cells, running = own.cells, np.ones(len(own.cells.n), bool)
-            for earlier in own.spec.stages:
-                running &= cells.sides[earlier] != UNFAVORABLE
+            cells, running = own.cells, still_running(own)
             rates = Rates.among(members, cells.favorable, running)
             impact = overall.alongside(rates, f"pass rate at {printable(name)}", "stages")
             masks = (running, running & cells.favorable, ~running & cells.favorable)
             entered, passed, readmitted = (int(cells.n[mask].sum()) for mask in masks)
-            stages.append(Stage(name, entered, passed, own.rows.total - own.rows.analyzed, readmitted, impact))
+            left_out = (tallied if spec.reached else own).rows
+            stages.append(Stage(name, entered, passed, left_out.total - left_out.analyzed, readmitted, impact))
         return cls(tuple(stages), overall)
 
     @property

@@ -64,7 +64,7 @@ def tables_of(
     impact = [compared(Rates.among(m, m.cells.favorable)) for m in members]
     paired = list(zip(members, impact, strict=True))
     strata = tuple(StratifiedImpact.of(counts, i, spec.strata) for i in impact if set(spec.strata) - set(i.by))
-    funnel = tuple(Funnel.of(counts, pooled) for pooled in impact if spec.stages)
+    funnel = tuple(Funnel.of(counts, pooled) for pooled in impact if spec.steps)
     errors = tuple(ErrorRates.of(*pair) for pair in paired if spec.label)
     scores = tuple(ScoreAnalysis(*pair) for pair in paired if spec.score)
     any_left_out = counts.rows.analyzed < counts.rows.total

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 from sparkfair.errors import DataError, listing, unknown
 from sparkfair.values import folded
+
+_NUMBERED = re.compile(r" \(column \d+\)$")
 
 
 def matches(name: str, available: Sequence[str]) -> list[str]:
@@ -13,11 +16,18 @@ def matches(name: str, available: Sequence[str]) -> list[str]:
     return [c for c in available if c == name] or [c for c in available if folded(c) == folded(name)]
 
 
-def resolve(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
-    """The table's own name for each `wanted` column."""
+def resolve(wanted: Iterable[str], available: Sequence[str], headless: bool = False) -> dict[str, str]:
+    """The table's own name for each `wanted` column. `headless` says that the names look like a row of data."""
     found = {}
     for name in wanted:
         candidates = matches(name, available)
+        if repeats := [c for c in available if not candidates and folded(_NUMBERED.sub("", c)) == folded(name)]:
+            raise DataError(f"The header has {name!r} more than once. Choose one of {listing(repeats)}.")
+        if not candidates and headless:
+            raise DataError(
+                f"There is no column {name!r}, and the first row looks like data and not like a header. If the file "
+                "has none, set the option header=false and name the columns '(column 1)', '(column 2)' and so on."
+            )
         if not candidates:
             raise DataError(unknown("column", name, available))
         if len(candidates) > 1:

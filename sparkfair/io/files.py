@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sparkfair.errors import DataError, listing
@@ -17,10 +18,12 @@ FORMATS = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     **{name: name for name in ("orc", "avro")},
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "excel"),
+    **{"dta": "stata", "sas7bdat": "sas", "xpt": "sas"},
 }
+NOT_FOR_SPARK = ("excel", "stata", "sas")
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`))*")
 _CATALOG_NAME = re.compile(r"(?:(?:\w+|`[^`$]+`)\.)+\w+")
-_WORKBOOKS = ("xlsx", "xls", "xlsm", "ods", "zip")
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def is_table(source: Source) -> bool:
     if source.format:
         return source.format.lower() == "table"
     name, *others = source.paths
-    like_file = os.path.exists(name) or _extension(name) in (*FORMATS, *_WORKBOOKS)
+    like_file = os.path.exists(name) or _extension(name) in (*FORMATS, "zip")
     return not others and not like_file and bool(_TABLE_NAME.fullmatch(name))
 
 
@@ -62,7 +65,18 @@ def find_locally(source: Source) -> Found | None:
         raise DataError(f"{error.filename!r} cannot be opened: {error.strerror}.") from None
     if not files:
         raise DataError(f"{describe(source)!r} is empty: it has no header and no rows.")
+    _refuse_twins(files)
     return Found(chosen or format_of(list(files.values())), roots, list(files.values()), STREAM in logs)
+
+
+def _refuse_twins(paths: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for path in paths:
+        if (twin := first.setdefault(os.path.realpath(path), path)) != path:
+            raise DataError(
+                f"{path!r} and {twin!r} are one file, by way of a link, and its rows would be counted twice. "
+                "Give a path or a glob that reaches only one of them."
+            )
 
 
 def format_of(files: list[File]) -> str:
@@ -76,8 +90,8 @@ def format_of(files: list[File]) -> str:
     [(name, file)] = examples.items()
     if name:
         return name
-    if _extension(file.path) in _WORKBOOKS:
-        raise DataError(f"{file.name!r} is a workbook or an archive. Save the table in it as CSV (UTF-8).")
+    if _extension(file.path) == "zip":
+        raise DataError(f"{file.name!r} is an archive. Unpack it, and give the table in it.")
     raise DataError(f"The name {file.name!r} does not show a format. Set `format`, such as csv or parquet.")
 
 

@@ -1,18 +1,22 @@
-"""Read CSV and Parquet files in this process, with the result that Spark would give."""
+"""Read files in this process, with the result that Spark would give."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sparkfair.errors import DataError
 from sparkfair.io.columns import matches, resolve, united
+from sparkfair.io.csv.decimals import DOUBT, in_doubt, in_plain_form, mark_of, signs_in
 from sparkfair.io.csv.dialect import CsvOptions
 from sparkfair.io.csv.local import local_dialect, read_csv
+from sparkfair.io.fields import flattened
 from sparkfair.io.listing import File
 from sparkfair.spark.transfer import with_valid_text
 
@@ -22,55 +26,111 @@ _COMPRESSION_RATIO = 10
 _PARTITION_TYPES = {int: r"[+-]?\d{1,18}", float: r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"}
 
 
-class CsvFiles:
-    def __init__(self, files: list[File], options: CsvOptions) -> None:
-        self.dialects = {file: dialect for file in files if (dialect := local_dialect(file, options))}
-        self.names = {file: dialect.names for file, dialect in self.dialects.items()}
+class Files:
+    """Files of one format that this process can read."""
+
+    names: dict[File, list[str]]
+    nested: Collection[str] = ()
+    """The names that are fields of structs."""
+    headless = False
 
     def modest(self, columns: int) -> bool:
         return sum(f.size * (_COMPRESSION_RATIO if f.compressed else 1) for f in self.names) <= MOST_CSV_BYTES
 
-    def read(self, file: File, columns: Sequence[str]) -> pa.Table:
-        dialect = self.dialects[file]
-        positions = [dialect.require(name, file.name) for name in columns]
-        return pa.table(read_csv(file, dialect, positions or [0]), list(columns) or ["any"]).select(columns)
+    def read(self, columns: Sequence[str]) -> list[pa.Table]:
+        """One table for each file."""
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> list[str]:
+        return united([*self.names.values(), *(list(file.partition) for file in self.names)])
+
+    def _own(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
+        """A column that was added to the table after a file was written is null in it."""
+        found = [matches(name, table.column_names) for name in columns]
+        arrays = [table[own[0]] if own else pa.nulls(len(table)) for own in found]
+        return with_valid_text(pa.table(arrays, list(columns))) if columns else table.select([])
 
 
-class ParquetFiles:
+class CsvFiles(Files):
+    def __init__(self, files: list[File], options: CsvOptions) -> None:
+        self.dialects = {file: dialect for file in files if (dialect := local_dialect(file, options))}
+        self.names = {file: dialect.names for file, dialect in self.dialects.items()}
+        self.headless = any(dialect.headless for dialect in self.dialects.values())
+
+    def read(self, columns: Sequence[str]) -> list[pa.Table]:
+        texts = {}
+        found: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for file, dialect in self.dialects.items():
+            texts[file] = read_csv(file, dialect, [dialect.require(name, file.name) for name in columns] or [0])
+            for name, column in zip(columns, texts[file], strict=False):
+                found[name, dialect.sep] |= signs_in(column.dictionary, dialect.sep)
+
+        def with_numbers(file: File, name: str, column: pa.DictionaryArray) -> pa.DictionaryArray:
+            dialect = self.dialects[file]
+            if (mark := mark_of(found[name, dialect.sep], dialect.options.decimal)) == DOUBT:
+                raise DataError(in_doubt(name, repr(file.name)))
+            plain = in_plain_form(column.dictionary, mark)
+            return column if plain.equals(column.dictionary) else pc.dictionary_encode(plain).take(column.indices)
+
+        if not columns:
+            return [pa.table({"any": own[0]}).select([]) for own in texts.values()]
+        return [
+            pa.table({name: with_numbers(file, name, column) for name, column in zip(columns, own, strict=True)})
+            for file, own in texts.items()
+        ]
+
+
+class WholeFiles(Files):
+    def __init__(self, files: list[File], reader: Callable[[File], pa.Table]) -> None:
+        tables = {file: reader(file) for file in files}
+        self.tables = {file: flattened(table) for file, table in tables.items()}
+        self.names = {file: table.column_names for file, table in self.tables.items()}
+        self.nested = {name for file, table in tables.items() for name in self.names[file][table.num_columns :]}
+
+    def modest(self, columns: int) -> bool:
+        return True
+
+    def read(self, columns: Sequence[str]) -> list[pa.Table]:
+        return [self._own(table, columns) for table in self.tables.values()]
+
+
+class ParquetFiles(Files):
     def __init__(self, files: list[File]) -> None:
         import pyarrow.parquet as pq
 
-        self.footers, self.names = {}, {}
+        self.footers, self.names, self.nested = {}, {}, set()
         for file in files:
             with _parquet_errors(file), pq.ParquetFile(file.path) as opened:
-                self.footers[file], self.names[file] = opened.metadata, opened.schema_arrow.names
+                schema = opened.schema_arrow
+                self.footers[file], self.names[file] = opened.metadata, schema.names
+            if any(map(pa.types.is_struct, schema.types)):
+                self.names[file] = flattened(schema.empty_table()).column_names
+                self.nested |= set(self.names[file][len(schema) :])
 
     def modest(self, columns: int) -> bool:
         return sum(footer.num_rows for footer in self.footers.values()) * columns <= MOST_PARQUET_VALUES
 
-    def read(self, file: File, columns: Sequence[str]) -> pa.Table:
-        """A column that was added to the table after this file was written is null in it."""
+    def read(self, columns: Sequence[str]) -> list[pa.Table]:
         import pyarrow.parquet as pq
 
-        footer = self.footers[file]
-        own = {name: found[0] for name in columns if (found := matches(name, self.names[file]))}
-        text = [column.path for column in footer.schema if column.physical_type == "BYTE_ARRAY"]
-        with _parquet_errors(file), pq.ParquetFile(file.path, metadata=footer, read_dictionary=text) as opened:
-            table = opened.read(list(own.values()))
-        arrays = [table[own[name]] if name in own else pa.nulls(footer.num_rows) for name in columns]
-        return with_valid_text(pa.table(arrays, list(columns))) if columns else table
+        tables = []
+        for file, footer in self.footers.items():
+            own = [found[0] for name in columns if (found := matches(name, self.names[file]))]
+            text = [
+                column.path for column in footer.schema if column.physical_type == "BYTE_ARRAY" and column.path in own
+            ]
+            with _parquet_errors(file), pq.ParquetFile(file.path, metadata=footer, read_dictionary=text) as opened:
+                tables.append(self._own(flattened(opened.read(own)), columns))
+        return tables
 
 
-def names_of(files: CsvFiles | ParquetFiles) -> list[str]:
-    return united([*files.names.values(), *(list(file.partition) for file in files.names)])
-
-
-def read_local(files: CsvFiles | ParquetFiles, columns: Sequence[str]) -> pa.Table:
+def read_local(files: Files, columns: Sequence[str]) -> pa.Table:
     """The `columns` of all the files, which may come from folders named key=value."""
-    actual = resolve(columns, names_of(files))
+    actual = resolve(columns, files.columns, files.headless)
     keys = united(list(file.partition) for file in files.names)
     stored = [name for name in dict.fromkeys(actual.values()) if not matches(name, keys)]
-    tables = [files.read(file, stored) for file in files.names]
+    tables = files.read(stored)
     sizes = [table.num_rows for table in tables]
     found = {name: _joined([table[name] for table in tables], name) for name in stored}
     for name in set(actual.values()) - set(stored):

@@ -30,8 +30,8 @@ def join(location: Location, *names: str) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Spark's rule for markers, checksums and unfinished output."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
+    """Spark's rule for markers, checksums and unfinished output, and Excel's lock files."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
 
 
 def refuse_overwrite(outputs: Iterable[Location | None], inputs: Iterable[Location | None]) -> None:

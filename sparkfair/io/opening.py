@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from sparkfair.errors import DataError, OptionError
-from sparkfair.io.columns import resolve
+from sparkfair.io.columns import matches, resolve
 from sparkfair.io.csv.dialect import CsvOptions
-from sparkfair.io.files import Found, find_locally, is_table
-from sparkfair.io.local_reader import CsvFiles, ParquetFiles, names_of, read_local
+from sparkfair.io.documents import SHEET_SEPARATOR, read_json, read_sas, read_stata
+from sparkfair.io.fields import kept_rows, with_fields
+from sparkfair.io.files import NOT_FOR_SPARK, Found, find_locally, is_table
+from sparkfair.io.local_reader import MOST_CSV_BYTES, CsvFiles, Files, ParquetFiles, WholeFiles, read_local
 from sparkfair.io.source import Source, describe
-from sparkfair.io.spark_reader import read_with_spark
+from sparkfair.io.spark_reader import filtered, read_with_spark
+from sparkfair.options.spec import DESIGN_SUFFIX
 from sparkfair.spark.failures import spark_errors
 from sparkfair.spark.sessions import session, spark_expected, spark_installed
 from sparkfair.spark.transfer import to_spark
@@ -32,26 +37,37 @@ def is_local(table: Any) -> bool:
 
 
 def open_columns(data: Any, columns: Sequence[str]) -> Any:
-    """A pandas, Arrow or Spark table that has `columns` under exactly these names. Spark scans no rows yet."""
-    data = _recognised(data)
+    return opened(data, columns)[0]
+
+
+def opened(data: Any, columns: Sequence[str]) -> tuple[Any, list[str]]:
+    """A table that has `columns` under exactly these names, and which of them are fields of structs.
+
+    It is a pandas, Arrow or Spark table, and keeps a stratified sample's own columns. Spark scans no rows yet.
+    """
+    data = recognised(data)
     if isinstance(data, Source):
         found = _find(data)
         if files := _for_this_process(data, found, len(columns)):
-            return read_local(files, columns)
-        data = read_with_spark(data, found, columns, whole=False)
+            wanted = _with_design([*columns, *data.kept], files.columns)
+            return kept_rows(read_local(files, wanted), data.kept), [
+                name for name in columns if matches(name, list(files.nested))
+            ]
+        data = _with_spark(data, found, columns, whole=False)
+    data, nested = with_fields(data, columns_in(data), columns)
     names = columns_in(data)
-    positions = {name: names.index(actual) for name, actual in resolve(columns, names).items()}
+    positions = {name: names.index(actual) for name, actual in resolve(_with_design(columns, names), names).items()}
     if isinstance(data, pa.Table):
-        return data.select(list(positions.values())).rename_columns(list(positions))
+        return data.select(list(positions.values())).rename_columns(list(positions)), nested
     if is_local(data):
         if all(data.columns[i] == name for name, i in positions.items()) and data.columns.is_unique:
-            return data
-        return data.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
+            return data, nested
+        return data.iloc[:, list(positions.values())].set_axis(list(positions), axis=1), nested
     if set(positions) <= set(names) and len(set(map(folded, names))) == len(names):
-        return data
+        return data, nested
     # By position, as Spark finds names that differ only in case ambiguous.
     numbered = data.toDF(*(f"c{i}" for i in range(len(names))))
-    return numbered.select(*(f"c{i}" for i in positions.values())).toDF(*positions)
+    return numbered.select(*(f"c{i}" for i in positions.values())).toDF(*positions), nested
 
 
 def read(data: Any, columns: Sequence[str] = ()) -> DataFrame:
@@ -63,41 +79,81 @@ def read(data: Any, columns: Sequence[str] = ()) -> DataFrame:
         data: A Spark, pandas or Arrow table, a path, a catalog table's name or a `Source`.
         columns: Columns that must be there. They take the spelling given here.
     """
-    data = _recognised(data)
+    data = recognised(data)
     if isinstance(data, Source):
-        data = read_with_spark(data, _find(data), columns)
-    elif is_local(data):
-        data = to_spark(data, session())
-    names = columns_in(data)
-    typed = {actual: name for name, actual in resolve(columns, names).items() if name != actual}
-    return data.toDF(*(typed.get(name, name) for name in names)) if typed else data
+        data = _with_spark(data, _find(data), columns)
+    data, _ = with_fields(data, columns_in(data), columns)
+    return _spelled(to_spark(data, session()) if is_local(data) else data, columns)
 
 
 def columns_in(data: Any) -> list[str]:
     """The names of all columns, from the schema or the header alone."""
-    data = _recognised(data)
+    data = recognised(data)
     if isinstance(data, Source):
         found = _find(data)
-        files = _for_this_process(data, found, 0)
-        return names_of(files) if files else read_with_spark(data, found, ()).columns
+        if files := _for_this_process(data, found, 0):
+            return [name for name in files.columns if name not in files.nested]
+        return _with_spark(data, found, ()).columns
     with spark_errors("Spark cannot analyse this DataFrame"):
         return list(map(str, data.column_names if isinstance(data, pa.Table) else data.columns))
 
 
-def _recognised(data: Any) -> Any:
+def recognised(data: Any) -> Any:
     """A Source, or a Spark, pandas or Arrow table."""
-    if isinstance(data, Source | pa.Table):
+    kind = type(data)
+    if isinstance(data, Source | pd.DataFrame):
         return data
-    if hasattr(type(data), "to_spark"):  # pandas on Spark
+    if hasattr(kind, "to_spark"):  # pandas on Spark
         data = data.to_spark()
     if hasattr(type(data), "selectExpr"):
         with spark_errors("Spark cannot analyse this DataFrame"):
             if data.isStreaming:
                 raise DataError("A stream has no end to count to. Audit each batch (foreachBatch), or its table.")
         return data
-    if is_local(data):
-        return data
-    return pa.table(data) if hasattr(type(data), "__arrow_c_stream__") and hasattr(data, "schema") else Source(data)
+    if hasattr(kind, "collect_schema") and hasattr(kind, "collect"):  # a Polars LazyFrame
+        data = data.collect()
+    if isinstance(data, pa.Table) or (hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")):
+        return _without_views(data if isinstance(data, pa.Table) else pa.table(data))
+    return Source(data)
+
+
+def _without_views(table: pa.Table) -> pa.Table:
+    """Polars hands over its text as views, which few of Arrow's functions take."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return pa.dictionary(kind.index_type, plain(kind.value_type), kind.ordered)
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(plain(field.type)) for field in kind])
+        return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
+
+    schema = pa.schema([field.with_type(plain(field.type)) for field in table.schema])
+    return table if schema == table.schema else table.cast(schema)
+
+
+def _with_design(columns: Sequence[str], available: Sequence[str]) -> list[str]:
+    designs = [name for name in available if name.endswith(DESIGN_SUFFIX)]
+    return list(dict.fromkeys([*columns, *designs, *(name.removesuffix(DESIGN_SUFFIX) for name in designs)]))
+
+
+def _spelled(frame: DataFrame, columns: Iterable[str]) -> DataFrame:
+    names = columns_in(frame)
+    typed = {actual: name for name, actual in resolve(columns, names).items() if name != actual}
+    return frame.toDF(*(typed.get(name, name) for name in names)) if typed else frame
+
+
+def _with_spark(source: Source, found: Found | None, required: Sequence[str], whole: bool = True) -> DataFrame:
+    if found and found.format in NOT_FOR_SPARK:
+        files = _local_files(source, found)
+        assert files is not None
+        frame = filtered(to_spark(read_local(files, files.columns), session()), source, as_text=found.format == "excel")
+    else:
+        frame = read_with_spark(source, found, [*required, *source.kept], whole)
+    if not source.kept:
+        return frame
+    frame, added = with_fields(frame, frame.columns, source.kept)
+    actual = resolve(source.kept, frame.columns)
+    return kept_rows(frame, {actual[name]: values for name, values in source.kept.items()}).drop(*added)
 
 
 def _find(source: Source) -> Found | None:
@@ -116,22 +172,39 @@ def _find(source: Source) -> Found | None:
     return found
 
 
-def _for_this_process(source: Source, found: Found | None, columns: int) -> CsvFiles | ParquetFiles | None:
+def _for_this_process(source: Source, found: Found | None, columns: int) -> Files | None:
     """The files, if they are to be read without Spark."""
-    forced = source.engine == "local"
-    if source.engine == "spark" or (not forced and (source.where or spark_expected())):
+    forced = source.engine == "local" or bool(found and found.format in NOT_FOR_SPARK and not source.sql)
+    if not forced and (source.engine == "spark" or source.sql or spark_expected()):
         return None
-    files: CsvFiles | ParquetFiles | None = None
-    if found and not found.streamed:
-        if found.format == "csv" and not (options := CsvOptions.of(source.settings)).escape:
-            files = CsvFiles(found.files, options)
-        elif found.format == "parquet" and source.settings.keys() <= {"basepath", "mergeschema"}:
-            files = ParquetFiles(found.files)
+    files = _local_files(source, found) if found and not found.streamed else None
     if files is None and forced:
         raise OptionError(
-            f"Only Spark can read {describe(source)!r}: engine='local' takes CSV (without `escape`) and Parquet "
-            "(without options) on this machine. Drop `engine`."
+            f"Only Spark can read {describe(source)!r}: engine='local' takes files on this machine, as CSV (without "
+            "`escape`), workbooks, Stata, SAS, or Parquet and regular JSON Lines (without options). Drop `engine`."
         )
+    return files if files and (forced or files.modest(columns) or not spark_installed()) else None
+
+
+def _local_files(source: Source, found: Found) -> Files | None:
+    files: Files | None = None
+    settings, plain = source.settings, source.settings.keys() <= {"basepath", "mergeschema"}
+    if found.format == "csv" and "sheet" in settings:
+        raise OptionError("The option sheet is for workbooks, and this is a CSV file. Drop it.")
+    if found.format == "csv" and not (options := CsvOptions.of(settings)).escape:
+        files = CsvFiles(found.files, options)
+    elif found.format == "excel":
+        files = CsvFiles(
+            found.files, CsvOptions.of({"sheet": "", **settings, "sep": SHEET_SEPARATOR, "encoding": "utf-8"})
+        )
+    elif found.format == "parquet" and plain:
+        files = ParquetFiles(found.files)
+    elif found.format in ("stata", "sas"):
+        sas = partial(read_sas, encoding=settings.get("encoding", "utf-8"))
+        files = WholeFiles(found.files, sas if found.format == "sas" else read_stata)
+    elif found.format == "json" and plain and sum(file.size for file in found.files) <= MOST_CSV_BYTES:
+        with contextlib.suppress(pa.ArrowInvalid, OSError):
+            files = WholeFiles(found.files, read_json)
     if files and not files.names:
         raise DataError(f"{describe(source)!r} is empty: it has no header and no rows.")
-    return files if files and (forced or files.modest(columns) or not spark_installed()) else None
+    return files

@@ -9,11 +9,20 @@ from typing import Any
 
 from sparkfair.errors import OptionError
 from sparkfair.io.locations import Location
-from sparkfair.options.declared import Option, Options
-from sparkfair.options.kinds import ANYTHING, TEXT, checked, choice
-from sparkfair.text import redacted
+from sparkfair.options.counting import values_by_column
+from sparkfair.options.declared import Kind, Option, Options
+from sparkfair.options.kinds import ANYTHING, TEXT, checked, choice, refuse
+from sparkfair.text import joined, redacted
+from sparkfair.values import Value, name_of
 
 _SETTINGS = checked("a mapping such as {'sep': ';'}", lambda value: isinstance(value, Mapping), "Mapping", "settings")
+
+
+def _filter(option: str, value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return TEXT.read(option, value)
+    kept = values_by_column(option, value)
+    return kept if all(kept.values()) else refuse(option, "at least one value for each column", value)
 
 
 class Source(Options, kw_only=False):
@@ -23,18 +32,26 @@ class Source(Options, kw_only=False):
     location: Option[Location | Sequence[Location]] = Option(
         ANYTHING, "a file, a folder, a glob, a list of these, or a catalog table's name", ""
     )
-    format: Option[str | None] = Option(TEXT, "csv, parquet, table or any Spark format; by default the names decide")
+    format: Option[str | None] = Option(
+        TEXT, "csv, parquet, excel, stata, sas, table or any Spark format; by default by name"
+    )
     options: Option[Mapping[str, Any]] = Option(
         _SETTINGS, "reader options, such as sep=';' or encoding=cp1252", {}, flag="option"
     )
-    where: Option[str | None] = Option(TEXT, "keep only the rows that meet a Spark SQL condition")
+    where: Option[str | Mapping[str, Any] | None] = Option(
+        Kind(_filter, "str | Mapping[str, Any]", "filter"),
+        "keep only the rows that meet a Spark SQL condition, or that have these values by column",
+    )
     engine: Option[str] = Option(
         choice("auto", "spark", "local"), "where to count; auto reads modest local files in process", "auto"
     )
 
     def __post_init__(self) -> None:
-        if self.engine == "local" and self.where:
-            raise OptionError("`where` is Spark SQL, so it cannot run with engine='local'. Drop one of the two.")
+        if self.engine == "local" and self.sql:
+            raise OptionError(
+                "`where` is Spark SQL here, so it cannot run with engine='local'. Give it as {column: values} "
+                "(--keep COLUMN VALUE), or drop `engine`."
+            )
         if not self.paths or not (self.format or all(self.paths)):
             raise OptionError("The location of the data is empty. Give a path or a table's name.")
 
@@ -43,6 +60,14 @@ class Source(Options, kw_only=False):
 
     def __repr__(self) -> str:
         return f"Source({describe(self)!r})"  # options may hold a password
+
+    @property
+    def sql(self) -> str | None:
+        return self.where if isinstance(self.where, str) else None
+
+    @property
+    def kept(self) -> Mapping[str, Sequence[Value]]:
+        return self.where if isinstance(self.where, Mapping) else {}
 
     @property
     def paths(self) -> list[str]:
@@ -71,5 +96,6 @@ def describe(data: Any) -> str:
         return kinds.get(library, f"{library} {type(data).__name__}")
     first, *others = data.paths
     more = f" and {len(others):,} more" if others else ""
-    where = f" where {data.where}" if data.where else ""
+    kept = (f"{name} is {joined([name_of(value) for value in values], 'or')}" for name, values in data.kept.items())
+    where = f" where {data.sql or ' and '.join(kept)}" if data.where else ""
     return f"{redacted(first) or data.format}{more}{where}"

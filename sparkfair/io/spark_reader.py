@@ -10,38 +10,50 @@ from typing import TYPE_CHECKING
 from sparkfair.errors import DataError
 from sparkfair.io.columns import matches
 from sparkfair.io.csv.dialect import CsvOptions
-from sparkfair.io.csv.spark import comparing_as_numbers, read_csv
-from sparkfair.io.files import FORMATS, Found, format_of, is_table
+from sparkfair.io.csv.filters import comparing_as_numbers
+from sparkfair.io.csv.spark import read_csv
+from sparkfair.io.files import FORMATS, NOT_FOR_SPARK, Found, format_of, is_table
 from sparkfair.io.listing import STREAM, list_with_spark, literally, table_log
 from sparkfair.io.source import Source, describe
 from sparkfair.spark.failures import spark_errors
 from sparkfair.spark.sessions import session
+from sparkfair.spark.sql import literal
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+_ADJOINING = r"[}\]][\s,]*[{\[]"
 # Options outrank the session's settings, under which Spark may skip what it cannot read.
 _STRICT = {"ignorecorruptfiles": "false", "ignoremissingfiles": "false", "mode": "FAILFAST"}
 
 
 def read_with_spark(source: Source, found: Found | None, required: Sequence[str], whole: bool = True) -> DataFrame:
     """`found` is what the location holds on this machine. Unless `whole`, only `required` columns need be kept."""
-    spark, where = session(), source.where
+    spark, as_text = session(), False
     with spark_errors(f"Spark cannot read {describe(Source(source.location, source.format))}"):
         if is_table(source):
             frame = spark.read.options(**source.settings).table(source.paths[0])
         else:
             found = found or _find_with_spark(source)
-            if found.format == "csv":
-                frame = read_csv(spark, found.files, CsvOptions.of(source.settings), required, whole or bool(where))
-                where = where and comparing_as_numbers(where)
+            if found.format in NOT_FOR_SPARK:
+                raise DataError(
+                    f"Spark has no reader for {describe(source)!r}. Give its path on this machine or a mount."
+                )
+            if as_text := found.format == "csv":
+                frame = read_csv(spark, found.files, CsvOptions.of(source.settings), required, whole, source.sql or "")
             else:
                 frame = _load(spark, source, found, required)
         frame.isStreaming  # noqa: B018 (Connect analyses a plan only when asked)
-    if where:
-        with spark_errors(f"The filter {source.where!r} is wrong"):
-            frame = frame.where(where)
-            frame.isStreaming  # noqa: B018
+    return filtered(frame, source, as_text)
+
+
+def filtered(frame: DataFrame, source: Source, as_text: bool) -> DataFrame:
+    """The rows that meet the source's SQL. In a file of text, numbers are still compared as numbers."""
+    if not source.sql:
+        return frame
+    with spark_errors(f"The filter {source.sql!r} is wrong"):
+        frame = frame.where(comparing_as_numbers(source.sql, frame.columns) if as_text else source.sql)
+        frame.isStreaming  # noqa: B018
     return frame
 
 
@@ -59,9 +71,24 @@ def _load(spark: SparkSession, source: Source, found: Found, required: Sequence[
     reader = spark.read.format(found.format).options(**options)
     location = paths if len(paths) > 1 else paths[0] or None
     frame = reader.load(location)
-    if found.format in ("parquet", "orc") and not all(matches(name, frame.columns) for name in required):
+    if found.format == "json":
+        _refuse_joined_records(spark, paths, options)
+    if found.format in ("parquet", "orc") and not all(
+        matches(name, frame.columns) or matches(name.partition(".")[0], frame.columns) for name in required
+    ):
         return reader.option("mergeSchema", "true").load(location)  # one file's schema may lack a newer column
     return frame
+
+
+def _refuse_joined_records(spark: SparkSession, paths: list[str], options: dict[str, str]) -> None:
+    """Spark reads the first record of a line, or with multiLine of a file, and drops the others in silence."""
+    whole = options.get("multiline", "").lower() == "true"
+    texts = spark.read.text(paths, wholetext=whole, lineSep=options.get("linesep"), recursiveFileLookup=True)
+    records = "nvl(json_array_length(concat('[', replace(value, '\ufeff'), ']')), 2)"
+    joined_up = f"value RLIKE {literal(_ADJOINING)} AND {records} > 1"
+    for (name,) in texts.where(joined_up).select("_metadata.file_name").limit(1).collect():
+        fix = "Drop the option multiLine, and put" if whole else "Put"
+        raise DataError(f"{name!r} has JSON records that run together. {fix} each record on a line of its own.")
 
 
 def _find_with_spark(source: Source) -> Found:

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import re
+import stat
 import time
 import uuid
 from collections.abc import Iterator
@@ -45,14 +47,25 @@ def read_bytes(location: Location) -> bytes:
         return _filesystem(location).read()
 
 
-def write_bytes(location: Location, data: bytes) -> None:
-    """Create or replace a file, and its folders. No reader ever sees a part of it."""
+def write_bytes(location: Location, data: bytes, *, private: bool = False) -> None:
+    """Create or replace a file, and its folders. No reader ever sees a part of it.
+
+    A `private` one is closed to all but its owner and its group, on a filesystem that has such modes.
+    """
     with _failures("write", location):
-        _filesystem(location).write(data)
+        _filesystem(location).write(data, private)
 
 
 def write_text(location: Location, text: str) -> None:
     write_bytes(location, text.encode())
+
+
+def parquet_bytes(table: Any, **options: Any) -> bytes:
+    import pyarrow.parquet as pq  # slow to load
+
+    sink = io.BytesIO()
+    pq.write_table(table, sink, **options)
+    return sink.getvalue()
 
 
 def delete(location: Location) -> None:
@@ -91,7 +104,7 @@ class _Local:
     def read(self) -> bytes:
         return self.path.read_bytes()
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, private: bool) -> None:
         if self.path.exists() and not self.path.is_file():  # a device or a pipe must not be replaced
             self.path.write_bytes(data)
             return
@@ -100,9 +113,9 @@ class _Local:
         draft = target.with_name(_draft_name())
         try:
             with draft.open("xb") as stream:
-                if target.exists():
-                    with contextlib.suppress(OSError):  # FUSE mounts have no modes
-                        draft.chmod(target.stat().st_mode)
+                mode = (target if target.exists() else draft).stat().st_mode
+                with contextlib.suppress(OSError):  # FUSE mounts have no modes
+                    draft.chmod(mode & ~stat.S_IRWXO if private else mode)
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -119,13 +132,15 @@ class _Hadoop(Hadoop):
         with contextlib.closing(self.fs.open(self.path)) as stream:
             return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, private: bool) -> None:
         fs, target = self.fs, self.path
         if fs.exists(target) and fs.getFileStatus(target).isDirectory():
             raise OSError("it is a folder")
         draft, previous = (self.new_path(target.getParent(), _draft_name()) for _ in range(2))
         try:
             with contextlib.closing(fs.create(draft, False)) as stream:
+                if private:
+                    fs.setPermission(draft, self.jvm.org.apache.hadoop.fs.permission.FsPermission("640"))
                 stream.write(bytearray(data))
             if not fs.rename(draft, target):  # HDFS and object stores do not rename onto a file
                 fs.rename(target, previous)
@@ -152,7 +167,7 @@ class _Connect:
         path, content = rows[0]
         return bytes(content[:-1] if _VERSION.search(path) else content)  # the text writer ends with "\n"
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, private: bool) -> None:
         frame = self.session.createDataFrame([(bytearray(data),)], "content binary")
         version = join(self.location, f"sparkfair-{time.time_ns()}-{uuid.uuid4().hex[:8]}")
         frame.selectExpr("CAST(content AS STRING)").coalesce(1).write.text(version, compression="none", lineSep="\n")

@@ -99,7 +99,9 @@ def _adjusted(
         )
         if not np.isnan(pooled_ratio := adjusted.crude_ratio[i]):
             text += f" With the strata pooled, the ratio is {ratio_text(pooled_ratio, crude.criteria.threshold)}."
-        yield rows.finding(i, "adjusted", "selection rate within strata", size[i], [Sentence(text, _STRATA)])
+        yield rows.finding(
+            i, "adjusted", "selection rate within strata", size[i], [Sentence(text, (*_STRATA, *rows.both(i)))]
+        )
 
 
 def _compared(n: float, of: float) -> str:

@@ -51,10 +51,16 @@ class Writer:
         return [Sentence(text, gap.quotes) for text in texts]
 
     def stage(self, gap: RateGap, name: str) -> list[Sentence]:
+        stage, share = printable(name), self._share(gap.rate)
+        step = (
+            f"who got to the step before, {share} reached {stage}"
+            if self.spec.reached
+            else f"who reached {stage}, {share} passed"
+        )
         texts = [
-            f"Of {self.people(gap.n)} who reached {printable(name)}, {self._share(gap.rate)} passed, {_against(gap)}.",
+            f"Of {self.people(gap.n)} {step}, {_against(gap)}.",
             f"That is a ratio of {self.ratio(gap.ratio, gap.verdict)}.",
-            f"They were turned down there {_adverse(gap)}.",
+            f"They {'went no further' if self.spec.reached else 'were turned down there'} {_adverse(gap)}.",
         ]
         return [Sentence(text, gap.quotes) for text in texts]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import numpy as np
 from sparkfair.meaning.numbers import Numbers, stripped_sql
 from sparkfair.options.spec import Spec
 from sparkfair.spark.sql import array, literal
-from sparkfair.values import MISSING, NARROW, NOT_A_NUMBER, Key, Value, key_of, plain
+from sparkfair.values import MISSING, NARROW, NO_VALUE, NOT_A_NUMBER, Key, Value, key_of, plain
 
 FAVORABLE, UNFAVORABLE, ABSENT, NEITHER = 1, 0, -1, -2
 _WHOLE_TYPES = ("tinyint", "smallint", "int", "bigint")
@@ -34,6 +35,8 @@ class Lookup:
     bins: Sequence[int] = ()
     """For a finite number: the code below, between and above the `edges`. An edge is in the bin above it."""
     numbers: Numbers = field(default_factory=Numbers)
+    unknown: str = ""
+    """A pattern for the words that have the code of the missing value, unless they are among `keys`."""
 
     @classmethod
     def of_sides(cls, spec: Spec, column: str, seen: Sequence[Value] = ()) -> Lookup:
@@ -41,10 +44,15 @@ class Lookup:
         keys = dict.fromkeys(sorted(spec.missing_keys(column), key=repr), ABSENT)
         if column == spec.score and spec.cutoff is not None:
             sides = [UNFAVORABLE, FAVORABLE] if spec.favorable == ("high",) else [FAVORABLE, UNFAVORABLE]
-            return cls(column, NEITHER, list(keys.items()), (), [spec.cutoff], sides, Numbers(edges=[spec.cutoff]))
+            return cls(
+                column, NEITHER, list(keys.items()), (), [spec.cutoff], sides, Numbers(edges=[spec.cutoff]), NO_VALUE
+            )
         good, bad = spec.sides(column)
+        other = NEITHER if bad else UNFAVORABLE
+        keys |= {key_of(value): other for value in spec.known.get(column, ())}
         keys |= dict.fromkeys(map(key_of, bad), UNFAVORABLE) | dict.fromkeys(map(key_of, good), FAVORABLE)
-        return cls(column, NEITHER if bad else UNFAVORABLE, list(keys.items()), seen)
+        # With a blank as the unfavorable outcome, a word for "not known" is still no outcome.
+        return cls(column, other, list(keys.items()), seen, unknown=NO_VALUE if keys[None] == ABSENT else "")
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Lookup:
@@ -62,7 +70,10 @@ class Lookup:
                 codes[np.isnan(values)] = keys.get(None, self.other)
                 keyed &= ~np.isnan(values)
         for position in np.flatnonzero(keyed).tolist():
-            codes[position] = keys.get(key_of(plain(values[position])), codes[position])
+            key = key_of(plain(values[position]), self._form)
+            if isinstance(key, str) and key not in keys and re.fullmatch(self.unknown, key):
+                key = None
+            codes[position] = keys.get(key, codes[position])
         return codes
 
     def sql(self, column: str, kind: str, *, seen_only: bool = False) -> str:
@@ -93,6 +104,10 @@ class Lookup:
         return f"if({among(codes)}, {chosen}, {self._any_sql(column, kind)})"
 
     @property
+    def _form(self) -> str:
+        return "code" if self.numbers.form == "code" else "any"
+
+    @property
     def _numeric_keys(self) -> dict[float, int]:
         return {float(key): code for key, code in self.keys if isinstance(key, int | float) and float(key) == key}
 
@@ -111,13 +126,16 @@ class Lookup:
                 self.bins, lambda first, _: f"{x} >= {literal(float(self.edges[first - 1]))}", 0, len(self.bins)
             )
             cases.append(f"WHEN {' AND '.join(usable)} THEN {binned}")
-        found = [_mapped(self._numeric_keys, f"{Numbers(padded=False).sql(column, kind)} + 0D")]
+        found = [_mapped(self._numeric_keys, f"{Numbers(form=self._form).sql(column, kind)} + 0D")]
         if kind in ("string", "date"):
             text = stripped_sql(f"CAST({column} AS STRING)")
             wide, narrow = ("".join(map(chr, letters)) for letters in (NARROW, NARROW.values()))
             words = {form: code for key, code in self.keys for form in _folded_forms(key)}
             found.append(_mapped(dict.fromkeys(NOT_A_NUMBER, missing), text))
-            found.append(_mapped(words, f"upper(translate(lower({text}), '{wide}', '{narrow}'))"))
+            folded = f"translate(lower({text}), '{wide}', '{narrow}')"
+            found.append(_mapped(words, f"upper({folded})"))
+            if self.unknown:
+                found.append(f"if({folded} RLIKE {literal(f'^({self.unknown})$')}, {missing}, NULL)")
         return f"CASE {' '.join(cases)} ELSE coalesce({', '.join(found)}, {self.other}) END"
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +11,8 @@ import numpy as np
 
 from sparkfair.options.spec import Spec
 from sparkfair.spark.sql import as_number, literal
-from sparkfair.values import NUMBER_PATTERN, TRUTH, float32_twin, plain
+from sparkfair.values import NUMBER_FORMS, NUMBERS, TRUTH, float32_twin, plain
 
-_PADDED_PATTERN = r"[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,3})?"
-_PATTERNS = {False: re.compile(NUMBER_PATTERN), True: re.compile(_PADDED_PATTERN)}
 _SPACES = r"[\s\p{Z}\x1c-\x1f\x85]"  # in Java, what str.strip removes
 _NUMERIC_TYPES = ("tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "boolean")
 
@@ -28,13 +25,12 @@ class Numbers:
     """The numbers that mean "not known"."""
     edges: Sequence[float] = ()
     """The cut-offs that the user wrote. A float32 that prints as one of them is read as it."""
-    padded: bool = True
-    """Whether "007" and "1e5" are numbers. In a column that may hold codes, they are not."""
+    form: str = "measure"
+    """Which of `NUMBER_FORMS` is a number."""
 
     @classmethod
     def of(cls, spec: Spec, column: str) -> Numbers:
-        measure = column in spec.columns and column not in spec.attributes
-        return cls(spec.missing_numbers(column), spec.edges(column), measure)
+        return cls(spec.missing_numbers(column), spec.edges(column), spec.form(column))
 
     def read(self, values: Sequence[Any] | np.ndarray) -> np.ndarray:
         if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
@@ -64,7 +60,7 @@ class Numbers:
     def _number(self, value: Any) -> float:
         if isinstance(value, str):
             text = value.strip().lower()
-            return float(text) if _PATTERNS[self.padded].fullmatch(text) else TRUTH.get(text, math.nan)
+            return float(text) if NUMBERS[self.form].fullmatch(text) else TRUTH.get(text, math.nan)
         value = plain(value)
         return math.nan if isinstance(value, str | None) else float(value)
 
@@ -76,7 +72,7 @@ class Numbers:
 
         number = f"coalesce({as_number(column)}, {as_number(stripped_sql(column))})"
         words = " ".join(f"WHEN {holds(word)} THEN {value}D" for word, value in TRUTH.items())
-        return f"CASE WHEN {holds(_PATTERNS[self.padded].pattern)} THEN {number} {words} END"
+        return f"CASE WHEN {holds(NUMBER_FORMS[self.form])} THEN {number} {words} END"
 
 
 def stripped_sql(text: str) -> str:

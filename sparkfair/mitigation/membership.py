@@ -34,7 +34,9 @@ def group_lookup(attribute: Attribute, spec: Spec) -> Lookup:
     if attribute.numeric:
         return lookup
     levels = {level.key: code for code, level in enumerate(attribute.levels)}
-    recoded = {key_of(raw): levels.get(key_of(new), other) for raw, new in spec.recode.get(attribute.name, ())}
+    recoded = {
+        attribute.key(raw): levels.get(attribute.key(new), other) for raw, new in spec.recode.get(attribute.name, ())
+    }
     return replace(lookup, keys=list((levels | recoded | dict(lookup.keys)).items()))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sparkfair.counts.counting import count_with
+from sparkfair.counts.counting import checked_counts, count_with
 from sparkfair.counts.counts import Counts
 from sparkfair.errors import DataError, LimitError, OptionError
 from sparkfair.options.commands import AlternativesOptions
@@ -23,7 +23,7 @@ _FEWEST_POINTS = 20
 
 
 def counted(data: Any, spec: Spec) -> Counts:
-    return count_with(data, spec, max_cells=AlternativesOptions.max_cells).validated().marginal(spec.attributes)
+    return checked_counts(count_with(data, spec, max_cells=AlternativesOptions.max_cells)).marginal(spec.attributes)
 
 
 def selects(score: Any, cutoff: Any, high: bool) -> Any:
@@ -97,7 +97,9 @@ def require_direction(hits: np.ndarray, false_hits: np.ndarray, name: str | None
 
 def spec_with_score(counting: Mapping[str, Any], score: str, scores: Sequence[str]) -> Spec:
     """The definition for one of several `scores`, of which each may have its own `missing` values."""
-    missing = counting.get("missing")
-    if isinstance(missing, Mapping):
-        missing = {name: marks for name, marks in missing.items() if name == score or name not in scores}
-    return Spec.of(**{**counting, "score": score, "missing": missing})
+    own = {
+        option: {name: marks for name, marks in given.items() if name == score or name not in scores}
+        for option in ("missing", "known")
+        if isinstance(given := counting.get(option), Mapping)
+    }
+    return Spec.of(**{**counting, **own, "score": score})

@@ -38,7 +38,7 @@ class History:
         ]
 
     def save(self, record: Row) -> None:
-        storage.write_text(self._path, json.dumps(record, allow_nan=False))
+        storage.write_bytes(self._path, json.dumps(record, allow_nan=False).encode(), private=True)
 
 
 def _figures(data: Row) -> Iterator[tuple[Row, float | None]]:

@@ -48,7 +48,7 @@ def partitions_of(data: Any, day: Sequence[str], columns: Sequence[str], trust_f
     if isinstance(data, str | os.PathLike | list | tuple):
         data = Source(data)
     columns = list(dict.fromkeys([*columns, *day]))
-    trust_files &= isinstance(data, Source) and not _UNSTEADY.search(data.where or "")
+    trust_files &= isinstance(data, Source) and not _UNSTEADY.search(data.sql or "")
     if trust_files and (folders := Folders.of(data, day, columns)):
         return folders
     table = _opened(data, columns)

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from sparkfair.counts import stored
+from sparkfair.counts.counting import checked_counts
 from sparkfair.counts.counts import Counts
 from sparkfair.dates import Day, day_option, in_order
 from sparkfair.engines.refusals import refuse_identifier
@@ -32,6 +32,7 @@ from sparkfair.options.declared import takes
 from sparkfair.options.spec import Spec
 from sparkfair.text import counted
 
+_DEFINITION_VERSION = 1
 _BLOCKS = (1024, 256, 64, 16, 4)
 """Aligned runs of this many days are stored merged too, so any window is a dozen files or so."""
 _FILE = re.compile(r"counts/(undated|\d{4}-\d\d-\d\d)_(\d+)d_\w+\.parquet")
@@ -74,7 +75,7 @@ class DailyCounts:
             raise DataError(f"The data has no rows from {first or 'its first day'} to {last or 'its last'}.{span}")
         for name in () if self.spec.frequency else self.spec.attributes:
             refuse_identifier(counts.tally.columns[name], counts.rows.total, name, self.spec)
-        return counts.validated()
+        return checked_counts(counts)
 
     def merged(self, first: Day, last: Day, *, undated: bool = False) -> Counts | None:
         """Like `between`, but unchecked, and None if there is no such day."""
@@ -198,7 +199,7 @@ def _definition(data: Any, day: Sequence[str], spec: Spec) -> dict[str, Any]:
         "the reader options' hash": source and source.settings and fingerprint(source.settings),
     }
     given = {**spec.to_dict(), "day": day, **{name: value for name, value in reading.items() if value}}
-    return {"format_version": stored.FORMAT_VERSION, **{name: _written(value) for name, value in given.items()}}
+    return {"format_version": _DEFINITION_VERSION, **{name: _written(value) for name, value in given.items()}}
 
 
 def _written(value: Any) -> str:

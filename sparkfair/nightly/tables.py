@@ -27,17 +27,13 @@ def write_tables(report: Report, destination: locations.Location) -> None:
         with spark_errors(f"Spark cannot write the tables {destination}_…"):
             _write_to_catalog(str(destination), key, tables)
         return
-    import pyarrow.parquet as pq
-
     for name, table in tables.items():
         folder = locations.join(destination, name, f"run_key={key}")
         if storage.writes_folders(folder):
             with spark_errors(f"Spark cannot write the table {name!r}"):
                 to_spark(table, session()).coalesce(1).write.mode("overwrite").parquet(folder)
         else:
-            sink = pa.BufferOutputStream()
-            pq.write_table(table, sink)
-            storage.write_bytes(locations.join(folder, "part-0.parquet"), bytes(sink.getvalue()))
+            storage.write_bytes(locations.join(folder, "part-0.parquet"), storage.parquet_bytes(table))
 
 
 def _write_to_catalog(prefix: str, key: str, tables: dict[str, pa.Table]) -> None:

@@ -95,7 +95,7 @@ class SampleOptions(Confidence, Seed):
     min_size: Option[int | None] = Option(
         whole(1), "the fewest rows that a stratum gets of a total or a fraction: 30, or less if that is over half"
     )
-    whole_nulls: Option[bool] = Option(FLAG, "keep whole the strata that have a null value", True, flag="sample-nulls")
+    whole_nulls: Option[bool] = Option(FLAG, "keep whole the strata that have a null value", False, flag="sample-nulls")
     key: Names = Read(COLUMNS, "columns that identify a row, for the same sample under any partitioning", ())
     weight_column: Option[str] = Option(COLUMN, "the name of the added column of weights", "weight")
 

@@ -22,9 +22,15 @@ def _by_column(option: str, value: Any, example: str) -> Iterable[tuple[str, Any
 
 
 def _marks(option: str, value: Any) -> Any:
-    if not isinstance(value, Mapping):
-        return VALUES.read(option, value)
-    return {column: VALUES.read(option, values) for column, values in value.items()}
+    return values_by_column(option, value) if isinstance(value, Mapping) else VALUES.read(option, value)
+
+
+def values_by_column(option: str, value: Any) -> dict[str, tuple[Value, ...]]:
+    pairs = _by_column(option, value, "{'state': ['NY', 'NJ']}")
+    return {COLUMN.read(option, column): VALUES.read(option, values) for column, values in pairs}
+
+
+_MARKS = Kind(_marks, "Sequence | Mapping[str, Sequence]", "marks")
 
 
 def _ordered(option: str, value: Any) -> dict[str, tuple[Value, ...]]:
@@ -86,11 +92,8 @@ class Protected(Options):
 
 class ValueOptions(Options):
     topic = "groups"
-    missing: Option[Any] = Option(
-        Kind(_marks, "Sequence | Mapping[str, Sequence]", "marks"),
-        "values that mean 'not known', in every column or by column",
-        {},
-    )
+    missing: Option[Any] = Option(_MARKS, "more values that mean 'not known', in every column or by column", {})
+    known: Option[Any] = Option(_MARKS, "values that are real, though they look like a mark for 'not known'", {})
     ordered: Read[Any, dict[str, tuple[Value, ...]]] = Read(
         Kind(_ordered, "Sequence[str] | Mapping[str, Sequence]", "ordered"),
         "columns to search by range, or by column the order of its text values",
@@ -119,7 +122,9 @@ class DecisionOptions(Options):
     topic = "the decision"
     outcome: Option[str | None] = Option(COLUMN, "the column that holds the decision")
     favorable: Values = Read(VALUES, "the outcomes that are good for a person, or 'high' or 'low' with a cutoff", ())
-    unfavorable: Values = Read(VALUES, "needed if the outcome has over two values; rows with neither are left out", ())
+    unfavorable: Values = Read(
+        VALUES, "needed if the outcome has over two values; '' is a blank; the rest are left out", ()
+    )
     label: Option[str | None] = Option(COLUMN, "the column that says who was truly qualified, for error rates")
     label_favorable: Values = Read(VALUES, "the label's value for qualified, if it is not the favorable outcome's", ())
     score: Option[str | None] = Option(COLUMN, "the column of a model's numeric score")
@@ -133,6 +138,17 @@ class StrataOption(Options):
 
 class ContextOptions(StrataOption):
     stages: Names = Read(COLUMNS, "the earlier decisions of a funnel, in order", ())
+    passing: Read[Mapping[str, Any], dict[str, tuple[Value, ...]]] = Read(
+        Kind(values_by_column, "Mapping[str, Any]", "by column"),
+        "by stage, the values that pass it, if they are not the favorable outcome's",
+        {},
+    )
+    reached: Values = Read(
+        VALUES, "a funnel in one column: the values of `outcome`, from the first step to the last", ()
+    )
+    selected: Option[str | None] = Option(
+        COLUMN, "for a summary table: the column that says how many of a row's `frequency` had the favorable outcome"
+    )
     probabilities: Read[Mapping[str, Mapping[str, str]], dict[str, dict[str, str]]] = Read(
         Kind(_probabilities, "Mapping[str, Mapping[str, str]]", "probabilities"),
         "membership given as probabilities: by attribute, the column of each level",

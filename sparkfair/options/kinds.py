@@ -18,6 +18,11 @@ Values = Read[Any, tuple[Value, ...]]
 
 
 def refuse(option: str, expected: str, value: Any) -> NoReturn:
+    if hasattr(value, "iloc"):  # its repr would quote rows
+        raise OptionError(
+            f"`{option}` takes {expected}, not a {type(value).__name__}. Put the values in the table as a column, "
+            "and give its name."
+        )
     raise OptionError(f"`{option}` takes {expected}, not {value!r}.")
 
 
@@ -79,6 +84,8 @@ def listed(value: Any) -> list[Any]:
 
 
 def column_names(option: str, value: Any) -> tuple[str, ...]:
+    if hasattr(value, "iloc"):
+        refuse(option, "column names", value)
     names = tuple(COLUMN.read(option, name) for name in listed(value))
     if twice := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
         raise OptionError(f"`{option}` names {listing(twice)} twice.")

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sparkfair.errors import LimitError, OptionError, listing, unknown
 from sparkfair.options.counting import Definition, ValueOptions
-from sparkfair.options.declared import Option, Options
-from sparkfair.options.kinds import COLUMN, FLAG
-from sparkfair.values import Key, Value, float32_twin, key_of, name_of
+from sparkfair.options.declared import Option, Options, Read
+from sparkfair.options.kinds import COLUMN, COLUMNS, FLAG, Names
+from sparkfair.values import NO_ANSWER, NO_VALUE, Key, Value, float32_twin, key_of, name_of
 
 MAX_ATTRIBUTES = 64
 SAMPLE = "(sample)"
@@ -19,10 +21,14 @@ DESIGN_SUFFIX = "_sample_design"
 """Added to the name of a stratified sample's weight column, it names the column that describes the strata."""
 
 
+_NO_FUNNEL: dict[str, Any] = dict.fromkeys(("stages", "passing", "reached"))
+
+
 class Spec(Definition):
     """The definition under which rows are counted."""
 
     design: Option[str | None] = Option(COLUMN, "the design column of a stratified sample, which counting finds")
+    nested: Names = Read(COLUMNS, "the attributes that are fields of a struct, which counting finds", ())
     partial: Option[bool] = Option(
         FLAG, "whether the rows are so few of a table that a group may look like an ID", False
     )
@@ -31,8 +37,11 @@ class Spec(Definition):
     def of(cls, **options: Any) -> Spec:
         """Build a spec from options as users write them, or from `to_dict`."""
         spec = cls(**options)
-        marks = spec.missing if isinstance(spec.missing, Mapping) else dict.fromkeys(spec.keys, spec.missing)
-        spec.missing = {column: values for column, values in marks.items() if values}
+        spec._imply_outcome()
+        for option in ("missing", "known"):
+            given = getattr(spec, option)
+            marks = given if isinstance(given, Mapping) else dict.fromkeys(spec.keys, given)
+            setattr(spec, option, {column: values for column, values in marks.items() if values})
         spec._check_outcome()
         spec._check_columns()
         return spec
@@ -59,6 +68,13 @@ class Spec(Definition):
     def decision(self) -> str:
         """The column that the outcome is read from."""
         return str(self.outcome or self.score)
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """What a funnel's people must pass, in order and with the outcome last. Empty if there is no funnel."""
+        if self.reached:
+            return tuple(map(name_of, self.reached[1:]))
+        return (*self.stages, self.decision) if self.stages else ()
 
     @property
     def two_sample(self) -> bool:
@@ -93,9 +109,9 @@ class Spec(Definition):
         dropped = set(self.attributes) - kept
         per_column: dict[str, Any] = {
             option: {c: v for c, v in getattr(self, option).items() if c not in dropped}
-            for option in ("missing", "ordered", "bins", "recode")
+            for option in ("missing", "known", "ordered", "bins", "recode")
         }
-        for option in ("protected", "strata", "categorical"):
+        for option in ("protected", "strata", "categorical", "nested"):
             per_column[option] = tuple(c for c in getattr(self, option) if c in kept)
         return dataclasses.replace(self, **per_column)
 
@@ -105,8 +121,8 @@ class Spec(Definition):
 
     def decided_by(self, column: str, favorable: Value = 1, unfavorable: Value = 0) -> Spec:
         """The same groups, label and score, with the outcome in another column."""
-        decision: dict[str, Any] = {"favorable": favorable, "unfavorable": unfavorable, "stages": (), "cutoff": None}
-        return dataclasses.replace(self, outcome=column, **decision)
+        decision: dict[str, Any] = {"favorable": favorable, "unfavorable": unfavorable, "cutoff": None}
+        return dataclasses.replace(self, outcome=column, **decision, **_NO_FUNNEL, selected=None)
 
     def with_sides(self, column: str) -> Spec:
         """With the outcome in a column of `Lookup.of_sides` codes, in which -1 is absent."""
@@ -123,16 +139,17 @@ class Spec(Definition):
 
     def at_stage(self, position: int) -> Spec:
         """With one step of the funnel as the outcome. The last is the outcome itself."""
-        steps = (*self.stages, self.decision)
-        return dataclasses.replace(self, outcome=steps[position], stages=steps[:position])
+        if self.reached:
+            return dataclasses.replace(self, favorable=self.reached[position + 1 :], unfavorable=self.reached[position])
+        return dataclasses.replace(self, outcome=self.steps[position], stages=self.stages[:position])
 
     def without_model(self) -> Spec:
         return dataclasses.replace(self, label=None, score=None if self.cutoff is None else self.score)
 
     def cut_at(self, cutoff: float, favorable: str) -> Spec:
         """The same groups, with nothing but the score to decide."""
-        others: dict[str, Any] = dict.fromkeys(("outcome", "unfavorable", "label", "stages", "probabilities"))
-        return dataclasses.replace(self, cutoff=cutoff, favorable=favorable, **others)
+        others: dict[str, Any] = dict.fromkeys(("outcome", "unfavorable", "label", "probabilities", "selected"))
+        return dataclasses.replace(self, cutoff=cutoff, favorable=favorable, **others, **_NO_FUNNEL)
 
     def sized_by(self, frequency: str | None, weight: str | None) -> Spec:
         return dataclasses.replace(self, frequency=frequency, weight=weight, design=None)
@@ -144,7 +161,8 @@ class Spec(Definition):
         """The attributes `by` alone, with the sample as the outcome."""
         own = self.narrowed(by)
         values = {name: getattr(own, name) for name in ValueOptions.declarations()}
-        values["missing"] = {name: marks for name, marks in own.missing.items() if name in by}
+        for option in ("missing", "known"):
+            values[option] = {name: marks for name, marks in values[option].items() if name in by}
         return Spec(protected=by, weight=own.weight, **values).decided_by(SAMPLE, "A", "B")
 
     def sampled(self, design: str | None) -> Spec:
@@ -159,8 +177,41 @@ class Spec(Definition):
             )
         return dataclasses.replace(self, weight=weight, design=design)
 
+    def declaring(self, codes: Iterable[str], orders: Mapping[str, Sequence[Value]]) -> Spec:
+        """With more attributes `categorical` or `ordered`. What the user said of a column stands."""
+        open_ = set(self.attributes).difference(self.categorical, self.ordered, self.bins, self.recode)
+        ordered = self.ordered | {name: order for name, order in orders.items() if name in open_}
+        categorical = (*self.categorical, *(name for name in codes if name in open_))
+        return dataclasses.replace(self, ordered=ordered, categorical=categorical)
+
+    def with_nested(self, names: Iterable[str]) -> Spec:
+        return dataclasses.replace(self, nested=[name for name in names if name in self.attributes])
+
+    def form(self, column: str) -> str:
+        """Which of `NUMBER_FORMS` is a number in a column."""
+        if column in self.categorical:
+            return "code"
+        return "measure" if column in self.columns and column not in self.attributes else "any"
+
+    def key(self, column: str, value: Value) -> Key:
+        return key_of(value, "code" if column in self.categorical else "any")
+
+    def real_keys(self, column: str) -> set[Key]:
+        """The values that the user has said are real: in `known`, or by giving them a name or a side."""
+        named = [raw for raw, _ in self.recode.get(column, ())]
+        sides = () if column in self.attributes else itertools.chain(*self.sides(column))
+        return {self.key(column, value) for value in (*self.known.get(column, ()), *named, *sides)}
+
+    def unknown_words(self, column: str) -> str:
+        return NO_ANSWER if column in self.protected else NO_VALUE
+
+    def missing_test(self, column: str) -> Callable[[Key], bool]:
+        """Whether a key means "not known": it is blank, listed in `missing`, or a clear word for that."""
+        listed, real, words = self.missing_keys(column), self.real_keys(column), re.compile(self.unknown_words(column))
+        return lambda key: key in listed or (isinstance(key, str) and key not in real and bool(words.fullmatch(key)))
+
     def missing_keys(self, column: str) -> set[Key]:
-        keys = {None, *map(key_of, self.missing.get(column, ()))}
+        keys = {None, *(self.key(column, value) for value in self.missing.get(column, ()))}
         return keys | {float32_twin(key) for key in keys if isinstance(key, float)}
 
     def missing_numbers(self, column: str) -> list[float]:
@@ -175,9 +226,32 @@ class Spec(Definition):
 
     def sides(self, column: str) -> tuple[tuple[Value, ...], tuple[Value, ...]]:
         """The favorable and the unfavorable values that are named for a yes-or-no column."""
+        if column in self.passing:
+            return self.passing[column], ()
         if column == self.label and column != self.outcome and self.label_favorable:
             return self.label_favorable, ()
         return self.favorable, self.unfavorable
+
+    def _imply_outcome(self) -> None:
+        if self.selected:
+            if (
+                not self.frequency
+                or self.outcome not in (None, self.selected)
+                or self.cutoff is not None
+                or self.stages
+            ):
+                raise OptionError(
+                    "`selected` is for a summary table. Give `frequency`, the column with each row's total, and no "
+                    "`outcome`, `cutoff` or `stages`."
+                )
+            self.outcome, self.favorable, self.unfavorable = self.selected, 1, 0
+        if self.reached:
+            if len(set(map(key_of, self.reached))) < max(3, len(self.reached)) or self.stages or not self.outcome:
+                raise OptionError("`reached` takes three or more distinct values of `outcome`, in place of `stages`.")
+            self.favorable = self.favorable or self.reached[-1]
+            if list(map(key_of, self.favorable)) != [key_of(self.reached[-1])]:
+                raise OptionError("With `reached`, the last step is the favorable outcome. Drop `favorable`.")
+            self.unfavorable = self.reached[:-1]
 
     def _check_outcome(self) -> None:
         if self.cutoff is not None:
@@ -206,8 +280,8 @@ class Spec(Definition):
         for column in (self.outcome, self.label, self.score, self.frequency, self.weight):
             if column in self.attributes:
                 raise OptionError(f"{column!r} cannot be an attribute as well: drop it from `protected` or `strata`.")
-        for option in ("ordered", "categorical", "bins", "recode", "missing"):
-            allowed = self.keys if option == "missing" else self.attributes
+        for option in ("ordered", "categorical", "bins", "recode", "missing", "known", "passing"):
+            allowed = {"missing": self.keys, "known": self.keys, "passing": self.stages}.get(option, self.attributes)
             for column in getattr(self, option):
                 if column not in allowed:
                     raise OptionError(f"In `{option}`: " + unknown("attribute", column, allowed))

@@ -15,7 +15,7 @@ from sparkfair import __version__
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.design.strata import Design
-from sparkfair.errors import listing
+from sparkfair.errors import listing, values_seen
 from sparkfair.io.source import describe
 from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.gates import check_gates
@@ -29,9 +29,14 @@ from sparkfair.values import plain
 
 
 def assemble(
-    judged: Judgement, asked: ReportOptions, run: Row, results: Mapping[str, Result], notes: Sequence[str] = ()
+    judged: Judgement,
+    asked: ReportOptions,
+    run: Row,
+    results: Mapping[str, Result],
+    notes: Sequence[str],
+    exact: Judgement,
 ) -> Report:
-    """`results` are named as their sections. Gates and verdicts see the true figures, whatever is then hidden."""
+    """`results` are named as their sections. Gates are decided by `exact`, whatever is pooled or hidden in `judged`."""
     counts, options = judged.counts, asked.questions()
     if (census := options.get("population")) is not None:
         options["population"] = "tables" if isinstance(census, Mapping | list) else describe(census)
@@ -59,12 +64,12 @@ def assemble(
     data["findings"] = [finding.to_dict() for finding in judged.findings]
     data["unmeasured"] = [sentence.text for sentence in judged.unmeasured]
     data["method"] = described(judged)
-    data["gates"] = check_gates(asked.fail_on, judged)
+    data["gates"] = check_gates(asked.fail_on, exact)
     if asked.suppress_below is None:
         return Report(data, objects)
     from sparkfair.report.suppression.redaction import suppressed
 
-    return Report(suppressed(data, judged, asked.suppress_below), objects)
+    return Report(suppressed(data, judged, exact, asked.suppress_below), objects)
 
 
 def provenance(source: str, start: float) -> Row:
@@ -79,8 +84,11 @@ def provenance(source: str, start: float) -> Row:
 
 
 def _absent(counts: AnyCounts, asked: ReportOptions) -> Iterator[str]:
-    """Groups that are in no table because none of their rows could be analyzed."""
+    """Values that are no group, and groups that are in no table because none of their rows could be analyzed."""
     for name, attribute in counts.attributes.items():
+        if words := attribute.taken_as_unknown:
+            which = "some words" if asked.suppress_below else values_seen(words)
+            yield f"In {name}, (missing) includes {which}. To analyze such a value as a group, list it in `known`."
         if attribute.left_out:
             which = "some groups" if asked.suppress_below else listing(attribute.left_out, 5)
             yield f"Every row of {which} in {name} was left out for want of a usable outcome, so no figure covers them."
@@ -93,6 +101,7 @@ def _attribute(attribute: Attribute) -> Row:
         "ordered": attribute.ordered,
         "missing": int(attribute.people[-1]) if attribute.has_missing else 0,
         "merged": attribute.merged,
+        "taken_as_unknown": attribute.taken_as_unknown,
     }
 
 

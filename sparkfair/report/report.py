@@ -84,6 +84,10 @@ class Report(Stored):
         for name in sections.keys() - set(_ADDED_LATER):
             raise OptionError(unknown("section", name, _ADDED_LATER))
         added = {name: part.to_dict() if isinstance(part, Result) else part for name, part in sections.items()}
+        if "alternatives" in added and self._data.get("suppression"):
+            from sparkfair.report.suppression.tables import without_groups  # it loads scipy
+
+            added["alternatives"] = without_groups(added["alternatives"])
         return Report({**self._data, **added}, self.results)
 
     def raise_for_gates(self) -> None:

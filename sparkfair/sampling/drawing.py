@@ -10,6 +10,7 @@ from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.opening import dataset_of, open_dataset
 from sparkfair.errors import DataError, OptionError
 from sparkfair.io.opening import columns_in, read
+from sparkfair.meaning.lookup import Lookup
 from sparkfair.options.audit import AuditOptions
 from sparkfair.options.commands import SampleOptions
 from sparkfair.options.declared import takes
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
+_SIDE = "(side of the cut-off)"
+
+
 @takes(SampleOptions)
 def stratified_sample(data: Any, plan: SampleOptions) -> DataFrame:
     """Draw an exact number of rows from each stratum, at random and without replacement.
@@ -29,7 +33,7 @@ def stratified_sample(data: Any, plan: SampleOptions) -> DataFrame:
     drawn) and `weight_sample_design`, from which `sf.count` and `sf.audit` know the design.
     Give one of `size`, `total`, `fraction` and `error`.
     """
-    return _draw(dataset_of(read(data, plan.strata + plan.key)), plan)
+    return draw(dataset_of(read(data, plan.strata + plan.key)), plan)
 
 
 def draw_for_audit(data: Any, spec: Spec, asked: AuditOptions) -> Any:
@@ -40,21 +44,25 @@ def draw_for_audit(data: Any, spec: Spec, asked: AuditOptions) -> Any:
             "`weight`. Audit all the rows."
         )
     plan = SampleOptions(
-        strata=asked.sample_strata or spec.outcome,  # type: ignore[arg-type]
+        strata=asked.sample_strata or spec.decision,
         size=asked.sample,
         key=asked.sample_key,
         seed=asked.seed,
-        whole_nulls=False,
         weight_column="sample_weight",
     )
     _refuse_sample(columns_in(data))
     names = list(dict.fromkeys(spec.columns + plan.strata + plan.key))
     # A key promises the same rows on every engine, so Spark draws those.
     table = open_dataset(read(data, names) if plan.key else data, names)
-    return _draw(table.only(names), plan)
+    if spec.cutoff is None or spec.decision not in plan.strata:
+        return draw(table.only(names), plan)
+    side = table.code(Lookup.of_sides(spec, spec.decision))
+    by = [_SIDE if name == spec.decision else name for name in plan.strata]
+    return draw(table.selected({**{name: table.raw(name) for name in names}, _SIDE: side}), plan, by)
 
 
-def _draw(table: Dataset, plan: SampleOptions) -> Any:
+def draw(table: Dataset, plan: SampleOptions, by: Sequence[str] = ()) -> Any:
+    """`by` names other columns that stand for the plan's strata."""
     _refuse_sample(table.columns)
     if table.has(plan.weight_column):
         raise DataError(
@@ -62,7 +70,7 @@ def _draw(table: Dataset, plan: SampleOptions) -> Any:
             "Rename it, or give `weight_column` another name."
         )
     with spark_errors():
-        strata = table.strata(plan.strata, plan.key, plan.seed)
+        strata = table.strata(by or plan.strata, plan.key, plan.seed)
         sizes = allocate(plan, strata.rows, strata.null)
         shares = zip(strata.ids, sizes.tolist(), strata.rows.tolist(), strict=True)
         labels = [str(Label(f"{stratum % 2**64:x}", drawn, rows, plan.strata)) for stratum, drawn, rows in shares]

@@ -14,6 +14,7 @@ from sparkfair.text import redacted
 
 _OPEN, _CLOSE = "<sparkfair>", "</sparkfair>"
 _LONGEST = 400
+_QUOTED_VALUE = re.compile(r"(?:The value|Text) '.*?'(?= of the type| could not)")
 
 # The first pattern that occurs in the failure's text decides. Spark's own words are left out wherever
 # they would quote a row.
@@ -64,8 +65,13 @@ _FILE = re.compile(
 )
 
 
+def failing(message: str) -> str:
+    """SQL that fails the query with `message`."""
+    return f"raise_error({literal(f'{_OPEN}{message}{_CLOSE}')})"
+
+
 def raising(message: str) -> str:
-    """SQL that fails the query with `message`, in which {file} stands for the file being read."""
+    """The same right above a scan, where {file} stands for the file being read."""
     before, _, after = f"{_OPEN}{message}{_CLOSE}".partition("{file}")
     return f"raise_error(concat({literal(before)}, _metadata.file_name, {literal(after)}))"
 
@@ -106,4 +112,5 @@ def _first_line(error: Exception) -> str:
 
 
 def _one_line(message: str) -> str:
+    message = _QUOTED_VALUE.sub("A value", message)
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in redacted(message))[:_LONGEST]

@@ -39,9 +39,9 @@ def as_number(column: str) -> str:
     return f"try_cast({column} AS DOUBLE)"
 
 
-def spelled_as(name: str, spellings: Iterable[Value], text: bool) -> str:
-    """A predicate for column `name` holding one of the non-null `spellings`, or "" if there are none."""
-    column, values = identifier(name), [value for value in spellings if value is not None]
+def spelled_as(column: str, spellings: Iterable[Value], text: bool) -> str:
+    """A predicate for a quoted `column` holding one of the non-null `spellings`, or "" if there are none."""
+    values = [value for value in spellings if value is not None]
     if text:
         # trim() keeps the predicate right whether or not the reader strips the spaces.
         column = f"trim({column})"

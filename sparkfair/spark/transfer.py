@@ -41,13 +41,18 @@ def to_spark(table: Any, spark: SparkSession) -> DataFrame:
     try:
         if not isinstance(table, pa.Table):
             table = pa.table([pa.array(column) for _, column in table.items()], list(map(str, table.columns)))
-        table = table.cast(pa.schema([(field.name, _spark_type(field.type)) for field in table.schema]))
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise DataError(f"Spark cannot take this table. Give each column one type ({error}).") from None
+        table = decoded(table)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, UnicodeError):
+        raise DataError("Spark cannot take this table. Give each column one type, and its text in UTF-8.") from None
     if len(table) and not pyspark.__version__.startswith("3."):  # the client decides, whatever the server is
         return spark.createDataFrame(table)
     rows = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
     return spark.createDataFrame(rows, from_arrow_schema(table.schema))
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    """With the plain types that Spark and CSV take."""
+    return table.cast(pa.schema([(field.name, _spark_type(field.type)) for field in table.schema]))
 
 
 def _spark_type(kind: pa.DataType) -> pa.DataType:

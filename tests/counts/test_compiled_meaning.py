@@ -55,7 +55,7 @@ def compare(spark, values, expected, sql):
 
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_numbers(spark, kind):
-    readings = [Numbers(), Numbers([-9.0], [0.7, 0.1, 16777217.0], padded=False)]
+    readings = [Numbers(), Numbers([-9.0], [0.7, 0.1, 16777217.0], form="any")]
     expected = [numbers.read(COLUMNS[kind].to_pylist()) for numbers in readings]
     compare(spark, COLUMNS[kind], expected, [f"nanvl({numbers.sql('x', kind)}, NULL)" for numbers in readings])
 

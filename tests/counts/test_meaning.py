@@ -190,7 +190,7 @@ def test_different_definitions_refuse_to_merge():
         ([], [], {}, "no rows"),
         ([f"id{i}" for i in range(100)], None, {}, "looks like an ID"),
         (list(range(5000, 5100)), None, {}, "looks like an ID"),
-        ([*map(str, range(40)), "n/a"] * 2, None, {}, "also holds 'n/a'"),
+        ([*map(str, range(40)), "many"] * 2, None, {}, "also holds 'many'"),
         ([0.5, np.inf], None, {"ordered": "g"}, "also holds inf"),
         (["a", "b"], None, {"ordered": {"g": ["a"]}}, "lacks 'b'"),
         (["a", "b"], None, {"favorable": None}, "Give `favorable`"),

@@ -82,7 +82,7 @@ def test_the_format_is_plain_parquet_with_a_strict_json_header(tmp_path):
     small_counts().save(tmp_path / "c")
     table = pq.read_table(tmp_path / "c")
     header = json.loads(table.schema.metadata[b"sparkfair"], parse_constant=pytest.fail)
-    assert header["format_version"] == 1
+    assert header["format_version"] == 2
     assert [key["name"] for key in header["keys"]] == ["sex", "age", "hired"]
     assert sum(table["n"].to_pylist()) == 4
 
@@ -108,7 +108,7 @@ def test_foreign_absent_and_newer_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(sf.DataError, match="No such file"):
         sf.Counts.load(tmp_path / "absent")
     with monkeypatch.context() as patch:
-        patch.setattr(stored, "FORMAT_VERSION", 2)
+        patch.setattr(stored, "FORMAT_VERSION", 3)
         small_counts().save(tmp_path / "newer")
     with pytest.raises(sf.DataError, match="Upgrade"):
         sf.Counts.load(tmp_path / "newer")

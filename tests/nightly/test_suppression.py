@@ -81,7 +81,7 @@ def test_a_small_group_is_in_no_output_and_still_trips_the_gate():
     [race] = [table for table in data["impact"] if table["by"] == ["race"]]
     assert (race["verdict"], race["impact_ratio"], race["chi_square"]) == ("INVESTIGATE", None, None)
     assert data["gates"][0]["status"] == "tripped"
-    assert data["suppression"]["hidden_findings"] and "error_rates" in data["suppression"]["withheld"]
+    assert data["suppression"]["hidden_findings"] and data["error_rates"][1]["suppressed"]
 
 
 def test_what_is_shown_is_unchanged():
@@ -117,4 +117,4 @@ def test_an_unknown_section_or_field_is_withheld():
     data = report.to_dict() | {"added_later": {"n": 123456789}}
     for part in (data["msd"], data["linf"], data["impact"][0], data["impact"][0]["groups"][0], data["attributes"][0]):
         part["added_later"] = 123456789
-    assert "123456789" not in json.dumps(suppressed(data, report.judgement, 5))
+    assert "123456789" not in json.dumps(suppressed(data, report.judgement, report.judgement, 5))

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reas
 CAPPED = """
 import resource, sys
 import sparkfair as sf
-from sparkfair.sources import own_spark, session
+from sparkfair.spark.sessions import own_spark, session
 
 engine, path, *protected = sys.argv[1:]
 with own_spark():

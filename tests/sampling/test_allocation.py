@@ -12,9 +12,9 @@ def allocated(rows, null=(), **options):
 
 
 def test_small_and_null_strata_are_kept_whole():
-    assert allocated([5000, 7, 900], null=[2], size=100) == [100, 7, 900]
-    assert allocated([5000, 7, 900], null=[2], size=100, whole_nulls=False) == [100, 7, 100]
-    assert allocated([90_000, 10_000, 7, 50], null=[3], total=1057) == [900, 100, 7, 50]
+    assert allocated([5000, 7, 900], null=[2], size=100, whole_nulls=True) == [100, 7, 900]
+    assert allocated([5000, 7, 900], null=[2], size=100) == [100, 7, 100]
+    assert allocated([90_000, 10_000, 7, 50], null=[3], total=1057, whole_nulls=True) == [900, 100, 7, 50]
     assert allocated([90_000, 9_000, 1_000], fraction=0.01) == [882, 88, 30]
     assert allocated([90_000, 9_000, 1_000], fraction=0.01, min_size=1) == [900, 90, 10]
     assert allocated([5, 6], total=100) == allocated([5, 6], fraction=1) == allocated([5, 6], size=10**18) == [5, 6]

@@ -141,3 +141,9 @@ def test_an_audit_says_that_it_is_of_a_sample():
         assert all(
             "a sample of 400 of 6,000 rows" in " ".join(text.split()) for text in (str(report), report.to_html())
         )
+
+
+def test_a_sample_with_a_cutoff_is_stratified_by_the_decision():
+    table = pd.DataFrame({"race": [0, 1] * 5000, "s": np.linspace(0, 1, 10_000)})
+    report = sf.audit(table, protected="race", score="s", cutoff=0.98, favorable="high", sample=100)
+    assert report.counts.to_pandas().selected.sum() == 100 and report.to_dict()["sample"]["strata"] == ["s"]

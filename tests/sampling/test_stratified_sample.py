@@ -20,7 +20,7 @@ def assert_sizes(spark, sample, expected):
     assert_df_equality(sizes, wanted, ignore_row_order=True, ignore_nullable=True)
 
 
-SIZES = [("'rare'", 1.0, 5), ("NULL", 1.0, 395), ("'other'", 13.0, 200), ("'huge'", 135.0, 200)]
+SIZES = [("'rare'", 1.0, 5), ("NULL", 1.975, 200), ("'other'", 13.0, 200), ("'huge'", 135.0, 200)]
 
 
 def test_a_key_gives_the_same_exact_sample_under_any_partitioning(spark, monkeypatch):

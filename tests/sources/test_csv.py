@@ -135,7 +135,7 @@ def test_backslash_escapes(spark, tmp_path):
         ("x;y\n1,5;a, b\n1.234,5;c\n-2;d\n", {}, ["-2", "1.5", "1234.5"]),
         ('x,y\n"1,234.5",a\n7,b\n', {}, ["1234.5", "7"]),
         ("x;y\n1\u00a0234;a\n1,234;b\n", {"decimal": ","}, ["1.234", "1234"]),
-        ("x;y\n1.234;0.5\n", {}, ["1.234"]),
+        ("x;y\n1.234;1\n0.5;1\n", {}, ["1.234", "0.5"]),
         ("x,y\n1.234,a\n", {}, ["1.234"]),
     ],
 )
@@ -188,7 +188,7 @@ def test_no_rows(rows, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"seperator": ";"}, {"sep": "::"}, {"encoding": "klingon"}, {"decimal": ";"}, {"header": False}]
+    "options", [{"seperator": ";"}, {"sep": "::"}, {"encoding": "klingon"}, {"decimal": ";"}, {"header": "maybe"}]
 )
 def test_bad_options(tmp_path, options):
     source = sf.Source(write(tmp_path, CLEAN), options=options, engine="local")

@@ -69,7 +69,7 @@ def test_a_failure_in_the_jvm_is_one_line(python, tmp_path):
 @pytest.mark.slow
 def test_our_settings_give_way_to_the_users(python):
     code = """
-from sparkfair.sources import active_session, own_spark, session
+from sparkfair.spark.sessions import active_session, own_spark, session
 with own_spark():
     print(*map(session().conf.get, ["spark.master", "spark.sql.shuffle.partitions", "spark.driver.bindAddress"]))
 print(active_session())

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
 from sparkfair.display.sections.impact import (
+    hidden_note,
     lowest_pair,
     rate_columns,
     rate_rows,
@@ -50,7 +51,9 @@ def strata(data: ReportData) -> Iterator[Block | None]:
             *verdict_columns(),
         ]
         notes = [f"There is no combined ratio, as {part['reason']}."] if part.get("reason") else []
-        yield Table(f"Impact ratio by {crossed(by)}, within {crossed(within)}", columns, rows, notes)
+        yield Table(
+            f"Impact ratio by {crossed(by)}, within {crossed(within)}", columns, rows, notes + hidden_note(part)
+        )
         columns = [
             group,
             Column("Pooled", "crude_odds_ratio", decimal),
@@ -97,7 +100,7 @@ def law_144(data: ReportData) -> Iterator[Block]:
     for table in law["tables"]:
         ratio = Column("Impact ratio", "impact_ratio", phrases.ratio_writer(data))
         columns = [Column(", ".join(table["by"]), "group"), *_law_144_columns(law), ratio, Column("Note", "reason")]
-        unknown = [f"Not in this table, as their category is unknown: {people(table['unknown'])}."]
+        unknown = [f"Not in this table, as their category is unknown: {people(table['unknown'] or 0)}."]
         rows = phrases.named(table["groups"], table["by"])
         yield Table(table["title"], columns, rows, unknown if table["unknown"] else [])
     yield from map(Paragraph, law["notes"])

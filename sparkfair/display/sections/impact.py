@@ -8,7 +8,7 @@ from typing import Any
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Table, explanation, interval
 from sparkfair.display.charts import Estimate, Intervals
-from sparkfair.schema import ImpactData, ReportData, Row
+from sparkfair.schema import ImpactData, ReportData, Row, Suppressible
 from sparkfair.text import count, crossed, decimal, p_text, percent
 from sparkfair.verdicts import VERDICTS
 
@@ -53,10 +53,13 @@ def rate_table(data: ReportData, table: ImpactData, title: str = "", *, detail: 
     title = f"{title or measure.capitalize()} by {crossed(table['by'])}"
     title += ": " + ("" if ratio is None else f"impact ratio {phrases.ratio_writer(data)(ratio)}, ") + table["verdict"]
     notes = [f"No impact ratio is given, as {table['reason']}."] if table.get("reason") else []
-    if table.get("suppressed"):
-        notes.append("Some groups are hidden. The verdict still counts them.")
+    notes += hidden_note(table)
     rows = rate_rows(data, table["groups"], table["by"])
     return Table(title, rate_columns(data, table["by"]), rows, [*notes, *(table.get("notes") or ())], detail)
+
+
+def hidden_note(table: Suppressible) -> list[str]:
+    return ["Some groups are hidden. The verdict still counts them."] if table.get("suppressed") else []
 
 
 def rate_columns(data: ReportData, by: Sequence[str]) -> list[Column]:

@@ -12,6 +12,7 @@ from sparkfair.display.charts import Line, Lines
 from sparkfair.display.sections.impact import (
     ADVERSE,
     complement,
+    hidden_note,
     rate_rows,
     rate_table,
     ratio_chart,
@@ -61,7 +62,7 @@ def _refused(data: ReportData, hits: ImpactData) -> Table:
         row | {"false_negative_rate": complement(row["rate"])} for row in rate_rows(data, hits["groups"], hits["by"])
     ]
     title = f"Qualified people who were refused, by {crossed(hits['by'])}: {hits['verdict']}"
-    return Table(title, columns, rows, hits.get("notes") or ())
+    return Table(title, columns, rows, [*hidden_note(hits), *(hits.get("notes") or ())])
 
 
 def _side_by_side(part: ErrorRatesData) -> Table:
@@ -112,8 +113,8 @@ def scores(data: ReportData) -> Iterator[Block | None]:
         remarks = [f"{part['favorable'].capitalize()} scores are favorable."]
         if part["unscored"]:
             remarks.append(f"Left out, with no score: {people(part['unscored'])}.")
-        yield Table(f"Scores by {crossed(part['by'])}", columns, rows, [" ".join(remarks)])
-        if part.get("calibration"):
+        yield Table(f"Scores by {crossed(part['by'])}", columns, rows, [" ".join(remarks), *hidden_note(part)])
+        if any(row.get("understatement") is not None for row in rows):
             columns = [
                 group,
                 Column("AUC", "auc", decimal),

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from sparkfair.engines.amounts import amounts, products
 from sparkfair.engines.refusals import refuse_identifier, refuse_type
 from sparkfair.engines.tally import Coded, Tally, tally_of
+from sparkfair.errors import DataError
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import SAMPLE, Spec
 from sparkfair.stats.grouping import code_type
@@ -38,14 +39,15 @@ def tally_table(table: pd.DataFrame | pa.Table, spec: Spec, sample: str | None =
     factors = products(spec)
     needed = {amount.column for amount in amounts(spec)}.union(*factors.values())
     numbers = {name: floats(table[name], name, Numbers()) for name in needed}
+    for levels in spec.probabilities.values():
+        lacking = np.all([np.isnan(numbers[column]) for column in levels.values()], axis=0)
+        numbers |= {column: np.where(lacking, 0.0, numbers[column]) for column in levels.values()}
     for amount in amounts(spec):
         values = numbers[amount.column]
         valid = (values >= 0) & (values <= amount.highest)
         if amount.whole:
             valid &= values == np.floor(values)
         amount.refuse(int((~valid).sum()))
-    if spec.score:
-        numbers[spec.score] = np.where(np.isfinite(numbers[spec.score]), numbers[spec.score], 0.0)
     sums = {name: np.prod([numbers[c] for c in names], axis=0) for name, names in factors.items()}
     n = numbers[spec.frequency] if spec.frequency else None
     return tally_of(columns, n, sums, spec)
@@ -67,19 +69,19 @@ def encode(column: pd.Series | pa.ChunkedArray, name: str) -> Coded:
         codes, distinct = pd.factorize(column)
     except TypeError:
         refuse_type(name, "list or dict")
-    return _with_null(np.asarray(distinct), codes)
+    return _with_null(np.asarray(distinct), codes, name)
 
 
 def _encode_arrow(column: pa.ChunkedArray, name: str) -> Coded:
     kind = column.type
-    if pa.types.is_nested(kind) or pa.types.is_timestamp(kind) or pa.types.is_binary(kind):
+    if pa.types.is_nested(kind) or pa.types.is_timestamp(kind):
         refuse_type(name, str(kind))
     if pa.types.is_null(kind) or not len(column):
         return Coded([None], np.zeros(len(column), np.int8))
     encoded = column.unify_dictionaries() if pa.types.is_dictionary(kind) else pc.dictionary_encode(column)
     array = encoded.combine_chunks()
     codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    return _with_null(array.dictionary.to_numpy(zero_copy_only=False), codes)
+    return _with_null(array.dictionary.to_numpy(zero_copy_only=False), codes, name)
 
 
 def _encode_integers(values: np.ndarray) -> Coded:
@@ -91,14 +93,27 @@ def _encode_integers(values: np.ndarray) -> Coded:
     return Coded(distinct, codes)
 
 
-def _with_null(distinct: np.ndarray, codes: np.ndarray) -> Coded:
+def _as_text(distinct: np.ndarray, name: str) -> np.ndarray:
+    """Decode bytes, and refuse text that cannot be written."""
+    try:
+        if any(isinstance(value, bytes) for value in distinct):
+            return np.array([value.decode() if isinstance(value, bytes) else value for value in distinct], object)
+        "".join(value for value in distinct if isinstance(value, str)).encode()
+    except UnicodeError:
+        raise DataError(f"Column {name!r} holds text that is not UTF-8. Decode it from its real encoding.") from None
+    return distinct
+
+
+def _with_null(distinct: np.ndarray, codes: np.ndarray, name: str) -> Coded:
     """Give the code -1 a value of its own."""
     if distinct.dtype.kind == "M":
         distinct = distinct.astype("datetime64[D]").astype(object)
-    text = distinct.dtype.kind == "O" and any(isinstance(value, str | datetime.date) for value in distinct)
+    text = distinct.dtype.kind == "O" and any(isinstance(value, str | bytes | datetime.date) for value in distinct)
     values: Any = distinct
+    if distinct.dtype.kind == "O":
+        values = _as_text(distinct, name)
     if len(codes) and codes.min() < 0:
-        values = np.append(distinct, np.nan) if distinct.dtype.kind == "f" else [*distinct, None]
+        values = np.append(distinct, np.nan) if distinct.dtype.kind == "f" else [*values, None]
         codes = np.where(codes < 0, len(distinct), codes)
     return Coded(values, codes, text)
 

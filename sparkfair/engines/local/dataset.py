@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from sparkfair.engines.dataset import MOST_TALLIED, Dataset, Strata, copies_and_extras
 from sparkfair.engines.local.counting import distinct_or_all, encode, floats, tally_table
+from sparkfair.engines.refusals import bad_key
 from sparkfair.engines.tally import Tally
 from sparkfair.errors import DataError
 from sparkfair.io.opening import columns_in
@@ -19,7 +20,7 @@ from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
 from sparkfair.stats.grouping import group
-from sparkfair.values import plain
+from sparkfair.values import Value, plain
 
 
 class LocalDataset(Dataset):
@@ -33,6 +34,22 @@ class LocalDataset(Dataset):
 
     def tally(self, spec: Spec, max_cells: int, sample: str | None = None) -> Tally:
         return tally_table(self.table, spec, sample)
+
+    def declared(self, names: Sequence[str]) -> tuple[list[str], dict[str, Sequence[Value]]]:
+        codes: list[str] = []
+        orders: dict[str, Sequence[Value]] = {}
+        for name in names:
+            column = self.table[name]
+            if isinstance(column, pa.ChunkedArray) and pa.types.is_dictionary(column.type) and column.type.ordered:
+                column = column.to_pandas()
+            if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
+                categories = [plain(value) for value in column.cat.categories]
+                numbers = Numbers().read(categories)
+                if column.cat.ordered:
+                    orders[name] = () if (np.diff(numbers) > 0).all() and len(numbers) > 1 else categories
+                elif not np.isnan(numbers).all():  # words are categories anyway
+                    codes.append(name)
+        return codes, orders
 
     def once(self, columns: Sequence[str]) -> Dataset:
         return self
@@ -119,14 +136,24 @@ class LocalDataset(Dataset):
             null |= np.array([plain(column.values[code]) is None for code in column.codes[strata.sample]], bool)
 
         def take(sizes: np.ndarray, added: Mapping[str, list[Any]]) -> pd.DataFrame:
-            random = np.random.default_rng(seed)
-            members = np.split(np.argsort(strata.ids.astype(np.int16), kind="stable"), np.cumsum(rows)[:-1])
-            drawn = [random.choice(own, size, replace=False) for own, size in zip(members, sizes, strict=True)]
+            random, ids = np.random.default_rng(seed), strata.ids.astype(np.int16)
+            order = np.lexsort((self._priorities(key, seed), ids)) if key else np.argsort(ids, kind="stable")
+            members = zip(np.split(order, np.cumsum(rows)[:-1]), sizes, strict=True)
+            drawn = [own[:size] if key else random.choice(own, size, replace=False) for own, size in members]
             taken = np.sort(np.concatenate(drawn))
             values = {name: pd.Series(each).to_numpy()[strata.ids[taken]] for name, each in added.items()}
             return LocalDataset(table.take(taken)).replaced(values)
 
         return Strata(list(range(len(rows))), rows, null, take)
+
+    def _priorities(self, key: Sequence[str], seed: int) -> np.ndarray:
+        keys = self.frame[list(key)]
+        if keys.isna().all(axis=1).any() or keys.duplicated().any():
+            raise bad_key(key)
+        return LocalDataset(keys).draws(seed, None)
+
+    def never(self, condition: np.ndarray, least: int) -> bool:
+        return len(condition) >= least and not condition.any()
 
     def required(self, condition: np.ndarray, value: Any, message: str) -> Any:
         if not condition.all():

@@ -75,7 +75,7 @@ def tally_scan(rows: SparkRows, spec: Spec, max_cells: int, pilot: pa.Table) -> 
     # If hardly any two rows share a cell, a quick estimate may save a shuffle of the whole table.
     if len(pilot_cells) > 0.998 * PILOT_ROWS and not plan.one_task:
         estimate = f"approx_count_distinct(xxhash64({', '.join(rows.keys.values())})) AS cells"
-        if fetch(on_grids(rows, plan.grids, spec).selectExpr(estimate))["cells"][0].as_py() > 2 * max_cells:
+        if fetch(on_grids(rows, plan.grids, spec).frame.selectExpr(estimate))["cells"][0].as_py() > 2 * max_cells:
             return None
     return _grouped(rows, spec, plan, max_cells)
 
@@ -89,7 +89,7 @@ def _plan(pilot: pa.Table, columns: dict[str, Coded], rows: SparkRows, spec: Spe
     most_digits = (7000 - 100 * len(rows.keys)) // 400
     for name, column in rows.keys.items():
         digit = None if name in grids else packed_column(column, rows.kinds[name], pilot)
-        if digit and name == spec.outcome and len(digit.values) == 2 and not rows.measures:
+        if digit and name == spec.outcome and len(digit.values) == 2 and not rows.measures and spec.score not in grids:
             summed = name, digit
         elif digit and len(digits) < most_digits and space * _radix(digit) < 2**62:
             digits[name] = digit
@@ -108,7 +108,8 @@ def _places(plan: _Plan) -> list[int]:
 
 
 def _grouped(rows: SparkRows, spec: Spec, plan: _Plan, max_cells: int) -> Tally | None:
-    frame, totals = on_grids(rows, plan.grids, spec), rows.totals()
+    rows = on_grids(rows, plan.grids, spec)
+    frame, totals = rows.frame, rows.totals()
     keys = [column for name, column in rows.keys.items() if name not in plan.packed]
     if packed := plan.packed.values():
         frame = frame.selectExpr("*", *(f"xxhash64({d.column}) AS {hash_of(d.column)}" for d in packed))

@@ -19,7 +19,7 @@ from sparkfair.engines.tally import Tally
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
-from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.failures import failing, spark_errors
 from sparkfair.spark.plans import Kept, frozen, is_plain_scan
 from sparkfair.spark.sql import identifier, literal
 from sparkfair.spark.transfer import fetch
@@ -46,11 +46,11 @@ class SparkDataset(SparkArithmetic, Dataset):
         # The extra column makes the plan our own, so releasing it cannot drop a cache of the user's.
         kept = Kept(self.frame.selectExpr(*map(identifier, columns), "TRUE AS `(kept)`"))
         table = SparkDataset(kept.frame)
-        table.design, table._kept = self.design, kept
+        table.design, table.nested, table._kept = self.design, self.nested, kept
         return table
 
     def collected(self) -> pd.DataFrame:
-        return fetch(self.replaced({})).to_pandas()
+        return fetch(self.frame).to_pandas()
 
     def replaced(self, outputs: Mapping[str, Any]) -> DataFrame:
         return self.frame.withColumns(dict(outputs)).drop(*self._scratch)
@@ -140,6 +140,11 @@ class SparkDataset(SparkArithmetic, Dataset):
     def required(self, condition: Column, value: Column, message: str) -> Column:
         return F.when(condition, value).otherwise(F.raise_error(F.lit(message)))
 
+    def never(self, condition: Column, least: int) -> bool:
+        if self.frame.isStreaming or not is_plain_scan(self.frame):
+            return False
+        return self.frame.where(condition).isEmpty() and self.frame.limit(least).count() == least
+
     def tallied(self, condition: Column, names: Sequence[str]) -> pd.DataFrame:
         sizes = self.frame.where(condition).groupBy(*map(self.raw, names)).agg(F.count("*").alias("rows"))
         return fetch(sizes.orderBy(F.desc("rows")).limit(MOST_TALLIED)).to_pandas()
@@ -158,11 +163,14 @@ class SparkDataset(SparkArithmetic, Dataset):
 
     def _typed(self, name: str) -> tuple[str, str]:
         """A column, quoted, and its type. A classifier's `probability` vector stands for its second element."""
-        if self._kinds[self.actual(name)] != "vector":
-            return identifier(self.actual(name)), self._kinds[self.actual(name)]
+        column, kind = identifier(self.actual(name)), self._kinds[self.actual(name)]
+        if kind != "vector":
+            return (f"CAST({column} AS STRING)", "string") if kind == "binary" else (column, kind)
         from pyspark.ml.functions import vector_to_array
 
-        return self._named([F.get(vector_to_array(self.raw(name)), 1)])[0], "double"
+        (chances,) = self._named([vector_to_array(self.raw(name))])
+        wrong = failing(f"{name!r} is a vector of other than two classes. Give one class's probability as a column.")
+        return f"if(size({chances}) = 2 OR {column} IS NULL, {chances}[1], {wrong})", "double"
 
     def _identity(self, id: str | None) -> list[str]:
         """Columns that tell rows apart: the `id`, or a hash of the row and its number among equal rows."""

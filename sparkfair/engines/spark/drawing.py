@@ -15,7 +15,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkfair.engines.dataset import MAX_STRATA, Strata
-from sparkfair.errors import DataError, listing, require_unchanged
+from sparkfair.engines.refusals import bad_key
+from sparkfair.errors import require_unchanged
 from sparkfair.spark.plans import frozen, is_plain_scan
 from sparkfair.spark.sql import identifier
 from sparkfair.spark.transfer import fetch, literal_table
@@ -119,11 +120,7 @@ def _cutoffs(candidates: DataFrame, strata: list[int], key: Sequence[str]) -> li
     cutoff = {s: place for s, place in zip(found[_STRATUM], found["cutoff"], strict=True) if place is not None}
     missed, repeats = len(cutoff) < len(strata), any(found["faulty"])
     if key and (missed or repeats):
-        changing = "" if repeats else ", or the data is changing"
-        raise DataError(
-            f"The key {listing(key)} is null or repeats in some rows{changing}. "
-            "Give columns that together identify a row, or no `key`."
-        )
+        raise bad_key(key, "" if repeats else ", or the data is changing")
     require_unchanged(not missed)
     return [cutoff[stratum] for stratum in strata]
 

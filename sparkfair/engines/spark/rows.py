@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
@@ -17,7 +16,7 @@ from sparkfair.spark.plans import Kept
 from sparkfair.spark.sql import identifier, literal
 
 PEOPLE = "n"
-_REFUSED = ("array", "map", "struct", "binary", "timestamp", "interval", "variant", "vector")
+_REFUSED = ("array", "map", "struct", "timestamp", "interval", "variant", "vector")
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,17 @@ class SparkRows:
             kind, column = ("string", literal(sample)) if name == SAMPLE else (types[name], alias[name])
             if kind.startswith(_REFUSED):
                 refuse_type(name, kind)
+            if kind == "binary":
+                kind, column = "string", f"CAST({column} AS STRING)"
             if kind in ("float", "void"):
                 kind, column = "double", f"CAST({column} AS DOUBLE)"
             kinds[name] = kind
             selected.append(f"{column} AS {alias[name]}")
 
         number = {name: Numbers().sql(alias[name], types[name]) for name in spec.columns}
+        for levels in spec.probabilities.values():
+            lacking = " AND ".join(f"nanvl({number[column]}, NULL) IS NULL" for column in levels.values())
+            number |= {column: f"if({lacking}, 0D, {number[column]})" for column in levels.values()}
         checks = {amount: f"bad{i}" for i, amount in enumerate(amounts(spec))}
         for amount, column in checks.items():
             x = number[amount.column]
@@ -59,9 +63,6 @@ class SparkRows:
             if amount.whole:
                 valid += f" AND {x} = rint({x})"
             selected.append(f"if({valid}, 0L, 1L) AS {column}")
-        if spec.score:
-            x = number[spec.score]
-            number[spec.score] = f"if(abs({x}) < {literal(math.inf)}, {x}, 0D)"
         sums = {name: f"sum{i}" for i, name in enumerate(products(spec))}
         selected += [f"{' * '.join(number[c] for c in cs)} AS {sums[name]}" for name, cs in products(spec).items()]
         if spec.frequency:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparkfair.counts.counting import AnyCounts, count_with
+from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.counts.counts import Counts
+from sparkfair.counts.doubts import refuse_doubts
 from sparkfair.display.render.exports import blocks_markdown
 from sparkfair.display.sections.context import published_law_144
 from sparkfair.errors import OptionError, listing
@@ -52,19 +53,21 @@ def local_law_144(source: Any, options: Law144Options) -> Law144:
     if isinstance(source, AnyCounts):
         if counting:
             raise OptionError(f"Counts already have their definition: drop {listing(counting)}.")
-        counts = source.marginal([sex, race])
+        counts = source.marginal([sex, race]).with_codes([sex, race])
         spec = counts.spec
     else:
         if options.score and options.outcome is None and options.cutoff is None:
             if method == "selection":
                 raise OptionError("Selection rates need `outcome` and `favorable`, or a `cutoff` for the score.")
             method, counting = "scoring", {"cutoff": 0, "favorable": "high"} | counting
-        data, spec = source, Spec.of(**counting, protected=[sex, race])
+        data, spec = source, Spec.of(**counting, protected=[sex, race]).declaring([sex, race], {})
     median, below = None, method == "scoring" and spec.cutoff is not None and spec.favorable == ("low",)
     if method == "scoring":
         counts, median = split_at_median(counts, data, spec.narrowed([sex, race]), below)
+        if not isinstance(source, AnyCounts):
+            refuse_doubts(counts)
     elif counts is None:
-        counts = count_with(data, spec).validated().marginal([sex, race])
+        counts = checked_counts(count_with(data, spec)).marginal([sex, race])
     if counts.spec.weight:
         raise OptionError("Local Law 144 tables count people: use all the rows, not a sample, and no `weight`.")
     titles = {"Sex": (sex,), "Race/ethnicity": (race,), "Sex and race/ethnicity": (sex, race)}

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from sparkfair.counts.counting import AnyCounts, on_counts
-from sparkfair.engines.amounts import SCORE, SCORE_SQUARED
 from sparkfair.errors import OptionError
 from sparkfair.impact import frames
 from sparkfair.impact.means import Means
@@ -43,7 +42,7 @@ def favorable_end(members: Membership) -> str:
     if spec.cutoff is not None:
         return str(spec.favorable[0])
     sides = (side & ~np.isnan(cells.score) for side in (cells.favorable, ~cells.favorable))
-    good, bad = (divide(cells.sums[SCORE][side].sum(), cells.mass[side].sum()) for side in sides)
+    good, bad = (divide(cells.mean_score[side] @ cells.mass[side], cells.mass[side].sum()) for side in sides)
     return "low" if good < bad else "high"
 
 
@@ -89,12 +88,11 @@ class ScoreAnalysis(Companion):
         cells, sign = members.cells, 1 if self.favorable == "high" else -1
         assert cells.score is not None
         scored = ~np.isnan(cells.score) & (cells.mass > 0)
-        values = cells.score if self.exact else divide(cells.sums[SCORE], cells.mass)
-        within = 0.0 if self.exact else np.maximum(divide(cells.sums[SCORE_SQUARED], cells.mass) - values**2, 0)
+        values = cells.mean_score
         self._cell_means = np.where(scored, values, np.nan)
         self._scored = Rates.among(members, cells.favorable, scored)
 
-        means = Means.of(members, values, scored, within)
+        means = Means.of(members, values, scored, cells.score_variance)
         self.scores = MeanScores(means, sign, self.criteria.score_gap)
         merit = sign * means.mean / (np.abs(values[scored]).max(initial=0) or 1)
         self.standings = {"mean": self._ranked(self.scores, merit, means.df)}

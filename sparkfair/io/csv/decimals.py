@@ -1,11 +1,11 @@
-"""Decimal commas and thousands separators in CSV columns. A number that could be either is never guessed."""
+"""Decimal commas and thousands separators. Each column's own values decide, and a doubtful one is never guessed."""
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from collections.abc import Collection
 
-from sparkfair.errors import DataError
+import pyarrow as pa
+import pyarrow.compute as pc
 
 # These patterns mean the same to Python, to Arrow (RE2) and to Spark (Java).
 GROUPING = {".": "[, \u00a0\u202f]", ",": "[. \u00a0\u202f]"}
@@ -13,48 +13,55 @@ NUMBER = {
     mark: f"^[+-]?([0-9]+|[1-9][0-9]{{0,2}}({between}[0-9]{{3}})+)([{mark}][0-9]+)?$"
     for mark, between in GROUPING.items()
 }
-_WITH_POINT, _WITH_COMMA = re.compile(NUMBER["."]), re.compile(NUMBER[","])
+POINT, COMMA, EITHER, LIST = "point", "comma", "either", "list"
+DOUBT = "?"
 
 
-@dataclass(frozen=True)
-class Decimals:
-    """How one column writes numbers."""
-
-    mark: str | None = None
-    """Values that match `NUMBER[mark]` are rewritten in plain form. None leaves the column as it is."""
-    doubtful: str | None = None
-    """A value that could be read in two ways."""
-
-    def refuse_doubt(self, name: str, file: str) -> None:
-        if self.doubtful:
-            raise DataError(
-                f"Column {name!r} of {file!r} holds {self.doubtful!r}, and the file does not show whether its "
-                "decimal mark is a point or a comma. Set the option decimal to '.' or ','."
-            )
+def signs(sep: str) -> list[tuple[str, str | None]]:
+    """What a value shows of its column's decimal mark: the first of these patterns that it matches decides."""
+    return [
+        ("^[^,.]*$" if sep != "," else "^[^,]*[.][^,]*[.][^,]*$|^[^,.]*$", None),
+        ("^[+-]?[1-9][0-9]{0,2}[.][0-9]{3}$", EITHER if sep == ";" else None),  # 1.234
+        ("^[+-]?[1-9][0-9]{0,2},[0-9]{3}$", EITHER),
+        (NUMBER["."], POINT),
+        # Between commas, a quoted "1,2" is as likely to be a list of codes.
+        ("^[+-]?[0-9]+,[0-9]+$", EITHER if sep == "," else COMMA),
+        (NUMBER[","], COMMA),
+        ("^[0-9]+(,[0-9]+){2,}$", LIST),
+    ]
 
 
-def decimals_of(columns: list[set[str]], sep: str, chosen: str | None) -> tuple[Decimals, ...]:
-    """Judge each column from the values in the file's head. Every column of numbers is evidence for the rest."""
-    numbers = [_numbers(values) for values in columns]
-    marked = {value for values in numbers for value in values if "," in value or "." in value}
-    point = any(not _WITH_COMMA.match(value) for value in marked)
-    # Between commas, a quoted "1,2" is as likely to be a list of codes.
-    comma = any(not _WITH_POINT.match(value) and (sep != "," or "." in value) for value in marked)
-    mark = chosen or (None if point == comma else "." if point else ",")
-    return tuple(_judged(values, mark, points_are_decimal=sep != ";" and not comma) for values in numbers)
+def signs_in(values: pa.Array, sep: str) -> set[str]:
+    found = set()
+    for pattern, sign in signs(sep):
+        matched = pc.match_substring_regex(values, pattern)
+        if sign and pc.any(matched).as_py():
+            found.add(sign)
+        values = values.filter(pc.invert(matched))
+    return found
 
 
-def _numbers(values: set[str]) -> list[str]:
-    """The column's numbers, if it has more of them than words."""
-    numbers = sorted(value for value in values if _WITH_POINT.match(value) or _WITH_COMMA.match(value))
-    return numbers if 2 * len(numbers) >= len(values - {""}) else []
+def mark_of(found: Collection[str], chosen: str | None) -> str | None:
+    """The decimal mark of a column in which these signs are `found`, DOUBT, or None if it holds lists."""
+    if chosen or LIST in found:
+        return chosen
+    if POINT in found:
+        return DOUBT if COMMA in found else "."
+    return "," if COMMA in found else DOUBT if EITHER in found else "."
 
 
-def _judged(numbers: list[str], mark: str | None, points_are_decimal: bool) -> Decimals:
-    if mark == ",":
-        return Decimals("," if numbers else None)
-    if mark is None:
-        for value in numbers:
-            if "," in value or ("." in value and not points_are_decimal and _WITH_COMMA.match(value)):
-                return Decimals(doubtful=value)
-    return Decimals("." if any(re.search(GROUPING["."], value) for value in numbers) else None)
+def in_doubt(name: str, file: str) -> str:
+    return (
+        f"Column {name!r} of {file} does not show whether its decimal mark is a point or a comma: 1.234 and 1,234 can "
+        "each be read in two ways. Set the option decimal to '.' or ','."
+    )
+
+
+def in_plain_form(values: pa.Array, mark: str | None) -> pa.Array:
+    if (
+        mark is None
+        or not pc.any(pc.match_substring_regex(values, "[0-9][, \u00a0\u202f]" if mark == "." else "[,.0-9]")).as_py()
+    ):
+        return values
+    plain = pc.replace_substring(pc.replace_substring_regex(values, GROUPING[mark], ""), ",", ".")
+    return pc.if_else(pc.match_substring_regex(values, NUMBER[mark]), plain, values)

@@ -12,9 +12,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+import pyarrow as pa
+
 from sparkfair.errors import DataError, OptionError, unknown
 from sparkfair.io.columns import matches
-from sparkfair.io.csv.decimals import Decimals, decimals_of
+from sparkfair.io.csv.decimals import signs_in
 
 HEAD_BYTES = 2**17
 HEAD_ROWS = 500
@@ -25,9 +27,9 @@ TOTAL = "(?i)^(grand |sub)?totals?:?$"
 
 _SEPARATORS = ",;\t|"
 _ALIASES = {"delimiter": "sep", "charset": "encoding"}
-_OPTIONS = ("sep", "quote", "escape", "encoding", "decimal", "skip_rows", "multiline")
+_OPTIONS = ("sep", "quote", "escape", "encoding", "decimal", "skip_rows", "multiline", "header", "sheet")
 # Spark users write these by habit. They ask for what happens anyway.
-_HARMLESS = {("header", "true"), ("inferschema", "true"), ("inferschema", "false"), ("mode", "failfast")}
+_HARMLESS = {("inferschema", "true"), ("inferschema", "false"), ("mode", "failfast")}
 
 Record = tuple[str, ...]
 
@@ -43,6 +45,8 @@ class CsvOptions:
     decimal: str | None = None
     skip_rows: str | None = None
     multiline: str | None = None
+    header: str = "true"
+    sheet: str | None = None
 
     @classmethod
     def of(cls, settings: Mapping[str, str]) -> CsvOptions:
@@ -52,6 +56,7 @@ class CsvOptions:
         for name in given.keys() - set(_OPTIONS):
             hint = "For Spark's other CSV options, read the file with Spark and pass the DataFrame."
             raise OptionError(f"{unknown('CSV option', name, _OPTIONS)} {hint}")
+        given |= {name: given[name].lower() for name in ("multiline", "header") if name in given}
         if given.get("sep") in ("\\t", "tab"):
             given["sep"] = "\t"
         if given.get("escape") == given.get("quote", '"'):
@@ -63,8 +68,8 @@ class CsvOptions:
                 raise OptionError(f"The CSV option decimal takes '.' or ',', not {value!r}.")
             if name == "skip_rows" and not value.isdecimal():
                 raise OptionError(f"The CSV option skip_rows takes the number of rows above the header, not {value!r}.")
-            if name == "multiline" and value not in ("true", "false"):
-                raise OptionError(f"The CSV option multiLine takes true or false, not {value!r}.")
+            if name in ("multiline", "header") and value not in ("true", "false"):
+                raise OptionError(f"The CSV option {name} takes true or false, not {value!r}.")
         try:
             "".encode(given.setdefault("encoding", "utf-8"))
         except LookupError:
@@ -79,7 +84,12 @@ class Dialect:
     header: Record
     titles: tuple[Record, ...]
     """The rows above the header, empty ones too."""
-    decimals: tuple[Decimals, ...]
+    signs: tuple[frozenset[str], ...]
+    """For each column, what the head shows of its decimal mark."""
+    whole: bool
+    """Whether the head is all of the file."""
+    headless: bool
+    """Whether the header looks like a row of data."""
     line_breaks: bool
     """Whether the head has a line break inside quotes."""
     carriage_returns: bool
@@ -99,11 +109,10 @@ class Dialect:
         return names.index(found[0]) if found else None
 
     def require(self, name: str, file: str) -> int:
-        """The position of a column that is to be analysed, and so must be there and be unambiguous."""
+        """The position of a column that is to be analysed, and so must be there."""
         position = self.position(name)
         if position is None:
             raise DataError(f"{file!r} has no column {name!r}, though other files do. Add it, or leave the file out.")
-        self.decimals[position].refuse_doubt(name, file)
         return position
 
 
@@ -119,17 +128,23 @@ def dialect_of(head: bytes, whole: bool, options: CsvOptions, file: str) -> Dial
     readings = {sep: _head_rows(text, whole, sep, options, skipped + HEAD_ROWS) for sep in candidates}
     sep = max(readings, key=lambda sep: _regularity(readings[sep][skipped:]))
     rows = readings[sep]
-    start = _header_row(rows, skipped, guess=options.skip_rows is None)
+    start = _header_row(rows, skipped, guess=options.skip_rows is None and options.header == "true")
     if start is None:
         if whole:
             return None
         raise DataError(f"{file!r} has no header in its first {HEAD_BYTES:,} bytes. Is it a CSV file?")
-    header = rows[start]
-    body = [row for row in rows[start + 1 :] if len(row) == len(header)]
+    header = rows[start] if options.header == "true" else ("",) * len(rows[start])
+    body = [row for row in rows[start:] if len(row) == len(header) and row != header]
     columns = [set(column) for column in zip(*body, strict=True)] or [set() for _ in header]
+    found = tuple(frozenset(signs_in(pa.array(list(values), pa.string()), sep)) for values in columns)
+    like_data = (
+        name in values or not re.search(r"[^\W\d]", name) for name, values in zip(header, columns, strict=True) if name
+    )
     line_breaks = any("\n" in cell or "\r" in cell for row in rows for cell in row)
-    decimals, carriage_returns = decimals_of(columns, sep, options.decimal), bool(re.match(r"[^\r\n]*\r[^\n]", text))
-    return Dialect(options, sep, header, tuple(rows[:start]), decimals, line_breaks, carriage_returns)
+    carriage_returns, complete = bool(re.match(r"[^\r\n]*\r[^\n]", text)), whole and len(rows) < skipped + HEAD_ROWS
+    return Dialect(
+        options, sep, header, tuple(rows[:start]), found, complete, any(like_data), line_breaks, carriage_returns
+    )
 
 
 def parser(text: str, sep: str, options: CsvOptions, *, strict: bool) -> Iterator[list[str]]:

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from sparkfair.errors import DataError
-from sparkfair.io.csv.decimals import GROUPING, NUMBER
 from sparkfair.io.csv.dialect import BLANKS, HEAD_BYTES, TOTAL, CsvOptions, Dialect, decoding, dialect_of, parser
+from sparkfair.io.documents import sheet_as_csv
 from sparkfair.io.listing import File
 from sparkfair.text import counted
 
@@ -24,13 +24,13 @@ _BLOCK_BYTES = 2**21
 
 
 def local_dialect(file: File, options: CsvOptions) -> Dialect | None:
-    head = _bytes(file, HEAD_BYTES)
+    head = _bytes(file, options, HEAD_BYTES)
     return dialect_of(head, len(head) < HEAD_BYTES, options, file.name)
 
 
-def read_csv(file: File, dialect: Dialect, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+def read_csv(file: File, dialect: Dialect, positions: Sequence[int]) -> list[pa.DictionaryArray]:
     """The columns at `positions`, without titles, headers and empty rows."""
-    data = _bytes(file)
+    data = _bytes(file, dialect.options)
     if dialect.options.encoding != "utf-8" or not data.isascii():
         with decoding(file.name, dialect.options):
             data = data.decode(dialect.options.encoding).removeprefix("\ufeff").encode()
@@ -48,7 +48,9 @@ def read_csv(file: File, dialect: Dialect, positions: Sequence[int]) -> list[pa.
         raise DataError(f"A row of {file.name!r} is over {_BLOCK_BYTES:,} bytes long. Is it a CSV file?") from None
 
 
-def _bytes(file: File, most: int | None = None) -> bytes:
+def _bytes(file: File, options: CsvOptions, most: int | None = None) -> bytes:
+    if options.sheet is not None:
+        return sheet_as_csv(file, options.sheet)[:most]
     extension = file.path.rpartition(".")[2].lower()
     try:
         with pa.input_stream(file.path, {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}.get(extension)) as stream:
@@ -102,17 +104,17 @@ def _only_sums(cells: list[str]) -> bool:
     return not all(cell.strip(BLANKS) for cell in cells) and not re.search("[A-Za-z]", "".join(cells))
 
 
-def _parsed(data: bytes, dialect: Dialect, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+def _parsed(data: bytes, dialect: Dialect, positions: Sequence[int]) -> list[pa.DictionaryArray]:
     found = _columns(data, dialect, sorted(set(positions)))
     if pc.any(_padding(found, dialect)).as_py():  # only the other columns can tell an empty row from missing values
         found = _columns(data, dialect, range(len(dialect.header)))
         kept = pc.invert(_padding(found, dialect))
         found = {i: found[i].filter(kept) for i in positions}
-    return [pa.chunked_array([_cleaned(found[i], dialect.decimals[i].mark)]) for i in positions]
+    return [_cleaned(found[i]) for i in positions]
 
 
 def _columns(data: bytes, dialect: Dialect, positions: Sequence[int]) -> dict[int, pa.DictionaryArray]:
-    """The fields below the header, which must be the first row. Arrow checks the width of every row."""
+    """The fields below the header, which must be the first row if there is one. Arrow checks the width of every row."""
     names, quote = [str(i) for i in range(len(dialect.header))], dialect.options.quote
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
@@ -122,7 +124,7 @@ def _columns(data: bytes, dialect: Dialect, positions: Sequence[int]) -> dict[in
             column_types=dict.fromkeys(names, _TEXT), include_columns=[names[i] for i in positions], check_utf8=False
         ),
     )
-    return {i: table[names[i]].combine_chunks()[1:] for i in positions}
+    return {i: table[names[i]].combine_chunks()[int(dialect.options.header == "true") :] for i in positions}
 
 
 def _padding(columns: dict[int, pa.DictionaryArray], dialect: Dialect) -> pa.Array:
@@ -135,10 +137,7 @@ def _padding(columns: dict[int, pa.DictionaryArray], dialect: Dialect) -> pa.Arr
     return pc.or_(equal_to([""] * len(dialect.header)), equal_to(dialect.header))
 
 
-def _cleaned(column: pa.DictionaryArray, mark: str | None) -> pa.DictionaryArray:
-    """Trim, null what is empty and rewrite numbers, once for each distinct value."""
+def _cleaned(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Trim, and null what is empty, once for each distinct value."""
     values = pc.replace_substring(pc.utf8_trim(column.dictionary, BLANKS), "\r\n", "\n")
-    if mark:
-        plain = pc.replace_substring(pc.replace_substring_regex(values, GROUPING[mark], ""), ",", ".")
-        values = pc.if_else(pc.match_substring_regex(values, NUMBER[mark]), plain, values)
     return pc.dictionary_encode(pc.if_else(pc.equal(values, ""), None, values)).take(column.indices)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sparkfair.errors import DataError
 from sparkfair.io.columns import matches, resolve, united
-from sparkfair.io.csv.decimals import GROUPING, NUMBER, Decimals
+from sparkfair.io.csv.decimals import COMMA, DOUBT, EITHER, GROUPING, LIST, NUMBER, POINT, in_doubt, mark_of, signs
 from sparkfair.io.csv.dialect import (
     BLANKS,
     HEAD_BYTES,
@@ -23,8 +23,10 @@ from sparkfair.io.csv.dialect import (
     dialect_of,
     not_decodable,
 )
+from sparkfair.io.csv.filters import columns_named
 from sparkfair.io.csv.local import local_dialect
 from sparkfair.io.listing import File, literally
+from sparkfair.options.spec import DESIGN_SUFFIX
 from sparkfair.spark.failures import raising
 from sparkfair.spark.sql import identifier, literal
 
@@ -39,9 +41,9 @@ _MALFORMED = "_sparkfair_malformed"
 
 
 def read_csv(
-    spark: SparkSession, files: list[File], options: CsvOptions, required: Sequence[str], whole: bool
+    spark: SparkSession, files: list[File], options: CsvOptions, required: Sequence[str], whole: bool, where: str
 ) -> DataFrame:
-    """The `required` columns, which each file must have, or the `whole` of all files. Columns match by name."""
+    """The `required` columns, which each file must have, and those in `where`; or the `whole` of all files."""
     with ThreadPoolExecutor(_HEAD_READERS) as pool:
         heads = pool.map(lambda file: _dialect(spark, file, options), files)
         dialects = {file: dialect for file, dialect in zip(files, heads, strict=True) if dialect}
@@ -49,22 +51,48 @@ def read_csv(
         raise DataError(f"{files[0].name!r} is empty: it has no header and no rows.")
     keys = united(list(file.partition) for file in dialects)
     names = united([*(dialect.names for dialect in dialects.values()), keys])
-    needed = resolve(required, names).values()
-    names = [name for name in names if whole or name in needed]
-
+    headless = any(dialect.headless for dialect in dialects.values())
+    needed = [*resolve(required, names, headless).values(), *columns_named(where, names)]
+    designs = [name.removesuffix(DESIGN_SUFFIX) for name in names if name.endswith(DESIGN_SUFFIX)]
+    names = [name for name in names if whole or name in needed or name.removesuffix(DESIGN_SUFFIX) in designs]
     alike: dict[tuple[Dialect, tuple[str, ...]], list[File]] = {}
     for file, dialect in dialects.items():
-        for name in needed:
+        for name in required:
             if not matches(name, list(file.partition)):
                 dialect.require(name, file.name)
-        marks = tuple(Decimals(decimals.mark) for decimals in dialect.decimals)
-        shared = replace(dialect, titles=(), decimals=marks, line_breaks=_in_one_task(file, dialect))
+        shared = replace(
+            dialect, titles=(), signs=(), whole=False, headless=False, line_breaks=_in_one_task(file, dialect)
+        )
         alike.setdefault((shared, (file.root, *file.partition) if file.partition else ()), []).append(file)
-    frames = [
-        _frame(spark, group, replace(shared, titles=tuple({t for f in group for t in dialects[f].titles})), names)
+    scans = [
+        _Scan(spark, group, replace(shared, titles=tuple({t for f in group for t in dialects[f].titles})))
         for (shared, _), group in alike.items()
     ]
+    found = _signs(dialects, scans, names, needed)
+    frames = [scan.columns(names, needed, found[scan.dialect.sep]) for scan in scans]
     return reduce(lambda a, b: a.union(b), frames)
+
+
+def _signs(
+    dialects: dict[File, Dialect], scans: list[_Scan], names: list[str], needed: list[str]
+) -> dict[str, dict[str, set[str]]]:
+    """By separator and column, what shows the decimal mark.
+
+    The heads suffice for large files, unless they leave a doubt: the scan stops at a value that they got wrong.
+    """
+    found: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for dialect in dialects.values():
+        for name in names:
+            if (position := dialect.position(name)) is not None:
+                found[dialect.sep][name] |= dialect.signs[position]
+    small = sum(file.size for file in dialects) <= _ONE_TASK_BYTES
+    if not all(dialect.whole or dialect.options.decimal for dialect in dialects.values()):
+        for scan in scans:
+            own = found[scan.dialect.sep]
+            if unsure := [name for name in needed if small or mark_of(own[name], None) == DOUBT]:
+                for name, signs_seen in scan.signs(unsure).items():
+                    own[name] |= signs_seen
+    return found
 
 
 def _dialect(spark: SparkSession, file: File, options: CsvOptions) -> Dialect | None:
@@ -84,10 +112,66 @@ def _in_one_task(file: File, dialect: Dialect) -> bool:
     return dialect.line_breaks or file.compressed or (file.is_local and file.size <= _ONE_TASK_BYTES)
 
 
-def _frame(spark: SparkSession, files: list[File], dialect: Dialect, names: list[str]) -> DataFrame:
+class _Scan:
+    """The rows of some files that were saved alike."""
+
+    def __init__(self, spark: SparkSession, files: list[File], dialect: Dialect) -> None:
+        self.files, self.dialect = files, dialect
+        self.fields = [f"_sparkfair_{i}" for i in range(len(dialect.header))]
+        reader = _reader(spark, files, dialect, self.fields)
+        self.rows = reader.csv([literally(file.path) for file in files]).where(_is_data(self.fields, dialect))
+
+    def signs(self, names: Sequence[str]) -> dict[str, set[str]]:
+        at = {name: position for name in names if (position := self.dialect.position(name)) is not None}
+        totals = [f"collect_set({_sign(_trimmed(self.fields[i]), self.dialect.sep)}) AS s{i}" for i in at.values()]
+        return dict(zip(at, map(set, self.rows.selectExpr(*totals).collect()[0]), strict=True)) if at else {}
+
+    def columns(self, names: list[str], needed: list[str], found: dict[str, set[str]]) -> DataFrame:
+        """One projection, since the file's name is in reach only right above the scan."""
+        columns = []
+        for name in names:
+            if key := matches(name, list(self.files[0].partition)):
+                columns.append(identifier(key[0]))
+            elif (at := self.dialect.position(name)) is None:
+                columns.append("CAST(NULL AS STRING)")
+            else:
+                numbers = self._numbers(name, _trimmed(self.fields[at]), found[name], name in needed)
+                columns.append(_cleaned(self.fields[at], numbers, self.dialect))
+        return self.rows.selectExpr(*(f"{column} AS c{i}" for i, column in enumerate(columns))).toDF(*names)
+
+    def _numbers(self, name: str, text: str, found: set[str], needed: bool) -> list[str]:
+        """The cases that put a column's numbers in plain form, and that stop at one which belies its decimal mark."""
+        sep, chosen = self.dialect.sep, self.dialect.options.decimal
+        mark = mark_of(found, chosen)
+        if mark == DOUBT and needed:
+            raise DataError(in_doubt(name, repr(self.files[0].name)))
+        if mark in (DOUBT, None):
+            return []
+        marked = " OR ".join(
+            f"contains({text}, '{c}')" for c in (", \u00a0\u202f" if sep == "," and mark == "." else ",. \u00a0\u202f")
+        )
+        numeric = f"ascii({text}) < ascii(':') AND ({marked})"
+        cases = []
+        belying = [literal(sign) for sign in (POINT, COMMA, EITHER, LIST) if mark_of({*found, sign}, chosen) != mark]
+        if needed and belying:
+            stop = raising(in_doubt(name, "{file}"))
+            cases.append(f"WHEN {numeric} AND {_sign(text, sep)} IN ({', '.join(belying)}) THEN {stop}")
+        plain = f"replace(regexp_replace({text}, '{GROUPING[str(mark)]}', ''), ',', '.')"
+        return [*cases, f"WHEN {numeric} AND {text} RLIKE '{NUMBER[str(mark)]}' THEN {plain}"]
+
+
+def _sign(text: str, sep: str) -> str:
+    cases = (f"WHEN {text} RLIKE {literal(pattern)} THEN {literal(sign)}" for pattern, sign in signs(sep))
+    return f"CASE {' '.join(cases)} END"
+
+
+def _trimmed(field: str) -> str:
+    return f"btrim({field}, {literal(BLANKS)})"
+
+
+def _reader(spark: SparkSession, files: list[File], dialect: Dialect, fields: list[str]) -> Any:
     options, keys = dialect.options, list(files[0].partition)
-    fields = [f"_sparkfair_{i}" for i in range(len(dialect.header))]
-    reader = spark.read.schema(", ".join(f"{field} STRING" for field in [*fields, _MALFORMED])).options(
+    return spark.read.schema(", ".join(f"{field} STRING" for field in [*fields, _MALFORMED])).options(
         sep=dialect.sep,
         quote=options.quote,
         escape=options.escape or options.quote,
@@ -103,16 +187,6 @@ def _frame(spark: SparkSession, files: list[File], dialect: Dialect, names: list
         **({"lineSep": "\r" if dialect.carriage_returns else "\n"} if dialect.line_breaks else {}),
         **({"basePath": files[0].root} if keys else {}),
     )
-
-    def column(name: str) -> str:
-        if key := matches(name, keys):
-            return identifier(key[0])
-        at = dialect.position(name)
-        return "CAST(NULL AS STRING)" if at is None else _cleaned(fields[at], dialect.decimals[at].mark, dialect)
-
-    # One projection, since the file's name is in reach only right above the scan.
-    rows = reader.csv([literally(file.path) for file in files]).where(_is_data(fields, dialect))
-    return rows.selectExpr(*(f"{column(name)} AS c{i}" for i, name in enumerate(names))).toDF(*names)
 
 
 def _is_data(fields: list[str], dialect: Dialect) -> str:
@@ -156,23 +230,11 @@ def _is_data(fields: list[str], dialect: Dialect) -> str:
     return f"CASE {' '.join(cases)} ELSE true END"
 
 
-def _cleaned(field: str, mark: str | None, dialect: Dialect) -> str:
-    text = f"btrim({field}, {literal(BLANKS)})"
+def _cleaned(field: str, numbers: list[str], dialect: Dialect) -> str:
+    text = _trimmed(field)
     # Java decodes bad bytes to U+FFFD and carries on.
     cases = [f"WHEN contains({field}, '\ufffd') THEN {raising(not_decodable('{file}', dialect.options))}"]
-    if mark:
-        plain = f"replace(regexp_replace({text}, '{GROUPING[mark]}', ''), ',', '.')"
-        cases.append(f"WHEN {text} RLIKE '{NUMBER[mark]}' THEN {plain}")
+    cases += numbers
     if dialect.line_breaks:
         cases.append(f"WHEN contains({field}, chr(13)) THEN nullif(replace({text}, chr(13) || chr(10), chr(10)), '')")
     return f"CASE {' '.join(cases)} WHEN {text} != '' THEN {text} END"
-
-
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`"""
-_WHOLE = r"-?\d{1,15}(?![\w.])"
-_COMPARED = re.compile(rf"({_QUOTED})|(?:[<>=]|\bBETWEEN|\bAND)\s*{_WHOLE}|(?<![\w.]){_WHOLE}(?=\s*[<>=!])", re.I)
-
-
-def comparing_as_numbers(where: str) -> str:
-    """Make `score > 30` compare doubles. Against an integer, Spark cuts the text "30.5" to 30, or fails."""
-    return _COMPARED.sub(lambda found: found[1] or f"{found[0]}D", where)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparkfair.counts.counting import AnyCounts, count_with
+from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.counts.counts import Counts, Rows
 from sparkfair.engines.opening import open_dataset
 from sparkfair.errors import OptionError
@@ -48,7 +48,8 @@ class Candidates:
         table = open_dataset(data, list(dict.fromkeys([*others, *specs])))
         if table.design:
             raise OptionError("The search for alternatives takes whole rows, not a weighted sample. Give its source.")
-        kept, stacked = {name: table.raw(name) for name in others}, spec.scored_by(_SCORE).within(_CANDIDATE)
+        spec = table.defining(spec)
+        kept, stacked = {name: table.raw(name) for name in others}, spec.scored_by(_SCORE).within(_CANDIDATE).of_part()
         if spec.cutoff is not None:
             current = f"(selected at the cut-off {spec.cutoff:g})"
             score = table.number(names[0], scores[names[0]])
@@ -58,7 +59,7 @@ class Candidates:
         tallies = [
             count_with(rows, stacked, max_cells=options.max_cells).marginal(stacked.attributes) for rows in parts
         ]
-        return cls(spec, Counts.merged(tallies).validated(), scores)
+        return cls(spec, checked_counts(Counts.merged(tallies)), scores)
 
     @property
     def rows(self) -> Rows:

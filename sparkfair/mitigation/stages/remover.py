@@ -10,7 +10,6 @@ import numpy as np
 
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.counts.counts import Counts
-from sparkfair.engines.amounts import SCORE
 from sparkfair.engines.opening import dataset_of, rereadable
 from sparkfair.errors import DataError, OptionError
 from sparkfair.meaning.numbers import Numbers
@@ -75,7 +74,7 @@ class DisparateImpactRemover(Stage, Unseen):
         groups, cells, scores = counts.groups(by), counts.cells, Scores.of(counts)
         n, mass, totals = (
             scores.histogram(groups.grouping.ids, len(groups), amounts)
-            for amounts in (cells.n, cells.mass, cells.sums[SCORE])
+            for amounts in (cells.n, cells.mass, cells.mass * cells.mean_score)
         )
         large = (n.sum(axis=1) >= self.min_size) & mass.any(axis=1)
         if large.sum() < 2:

@@ -17,7 +17,7 @@ from sparkfair.counts.counting import AnyCounts
 from sparkfair.counts.counts import Counts
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.opening import dataset_of, rereadable
-from sparkfair.errors import OptionError
+from sparkfair.errors import DataError, OptionError
 from sparkfair.io.opening import read
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.mitigation.membership import FittedGroups
@@ -37,6 +37,8 @@ DECISION_TIME_WARNING = (
 )
 
 
+_ENOUGH_TO_TELL = 20
+"""Fewer rows, as in one request to a service, may all be of new groups by chance."""
 ESTIMATOR = checked("a Spark ML classifier", lambda value: isinstance(value, Estimator), "Estimator")
 
 
@@ -176,6 +178,12 @@ class GroupModel(Fitted):
     def _group(self, table: Dataset) -> Any:
         group = self.membership.assign(table)
         if self.on_unseen == "neutral":
+            if table.never(group < len(self.membership), _ENOUGH_TO_TELL):
+                raise DataError(
+                    f"No row is in a group that {type(self).__name__} saw at fit time, so it would treat everyone "
+                    "alike. Check that the attributes are coded as they were then. `model.unseen(data)` lists their "
+                    "values."
+                )
             return group
         message = (
             f"A row is in a group that {type(self).__name__} did not see at fit time. `model.unseen(data)` lists "

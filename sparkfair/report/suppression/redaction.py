@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sparkfair.judging.finding import Finding, Quoted, ranked
+from sparkfair.judging.finding import SEVERITIES, Finding, Quoted, ranked
 from sparkfair.judging.judgement import Judgement
 from sparkfair.judging.sentences import ADJUSTED_P
 from sparkfair.report.suppression.permits import SEARCHES, Publishable
-from sparkfair.schema import Levels, Row, split_rows
-from sparkfair.text import label
+from sparkfair.report.suppression.tables import HIDDEN, TableRedaction, only
 
 Data = Mapping[str, Any]
 
-HIDDEN = "withheld to protect a small group"
 _UNMEASURED = "Something could not be measured for a group that is hidden."
 
 _WHOLE_SECTIONS = (
@@ -30,20 +28,6 @@ _WHOLE_SECTIONS = (
     "method",
 )
 _SAMPLE = ("rows", "drawn", "population", "strata", "summary")
-_TABLE = ("by", "measure", "verdict", "reason", "from_sample")
-_OWN_FIGURES = ("n", "selected", "rate", "rate_low", "rate_high", "population", "effective_n")
-_JUDGEMENTS = ("verdict", "role", "significant", "fails_four_fifths", "reason")
-_AGAINST_REFERENCE = (
-    *(
-        name + end
-        for name in ("impact_ratio", "parity_difference", "odds_ratio", "risk_ratio", "adverse_ratio")
-        for end in ("", "_low", "_high")
-    ),
-    *("parity_flag", "odds_flag", "risk_flag", "one_person_reverses", "shortfall"),
-    *("z", "z_p", "fisher_p", "log10_fisher_p"),
-)
-_BEHIND_VERDICT = ("compared_with", "compared_ratio", "compared_z", "test", "p_value", "log10_p")
-_AGAINST_ALL = ("p_adjusted", "log10_p_adjusted")  # a step-down correction can copy a hidden group's p-value
 _RULE = (
     *("kind", "rule", "sql", "attributes", "value", "signed", "favorable_share", "unfavorable_share", "reason"),
     *("n", "selected", "rate", "rest_n", "rest_selected", "rest_rate", "impact_ratio"),
@@ -58,25 +42,26 @@ _HISTOGRAM_FIGURES = (
 )
 
 
-def suppressed(data: Data, judged: Judgement, below: int) -> dict[str, Any]:
+def suppressed(data: Data, judged: Judgement, exact: Judgement, below: int) -> dict[str, Any]:
     """`data` without any figure from which a count of 1 to `below` − 1 people follows. Verdicts stay true.
 
-    `judged` is what `data` was made from.
+    `judged` is what `data` was made from, and `exact` the same before rare numbers were pooled.
     """
-    publishable = Publishable.of(judged, below)
+    publishable = Publishable.of(
+        judged, below, [tuple(table["by"]) for table in data.get("ll144", {}).get("tables", ())]
+    )
     shown = {name: data[name] for name in _WHOLE_SECTIONS if name in data}
-    shown["impact"] = _tables(data.get("impact") or [], publishable)
+    tables = TableRedaction(data, publishable)
+    shown |= tables.sections()
     shown["attributes"] = [_attribute(attribute, shown["impact"]) for attribute in data.get("attributes") or ()]
     shown["msd"] = _rule(data.get("msd"), publishable)
     shown["subgroups"] = data.get("subgroups") and _subgroups(data["subgroups"], publishable)
     shown["linf"] = data.get("linf") and _linf(data["linf"], publishable)
     if data.get("sample"):
-        shown["sample"] = _only(data["sample"], _SAMPLE)
-
-    nothing_hidden = not any(table["suppressed"] for table in shown["impact"])
+        shown["sample"] = only(data["sample"], _SAMPLE)
 
     def allowed(quoted: Quoted) -> bool:
-        return nothing_hidden if quoted == ADJUSTED_P else publishable.allows(quoted)
+        return tables.nothing_hidden if quoted == ADJUSTED_P else publishable.allows(quoted)
 
     findings = ranked(filter(None, (finding.restricted(allowed) for finding in judged.findings)))
     shown["findings"] = [finding.to_dict() for finding in findings]
@@ -85,6 +70,7 @@ def suppressed(data: Data, judged: Judgement, below: int) -> dict[str, Any]:
 
     withheld = [name for name in data if data[name] and not shown.get(name) and name not in ("findings", "analysis")]
     hidden_findings = _pieces_of_evidence(findings) < _pieces_of_evidence(judged.findings)
+    hidden_findings |= _gravest(exact.findings) < _gravest(findings)
     note = (
         f"Groups of fewer than {below:,} people are hidden, and so are others from which subtraction would give them."
     )
@@ -96,58 +82,17 @@ def suppressed(data: Data, judged: Judgement, below: int) -> dict[str, Any]:
     return {name: shown[name] for name in (*data, "suppression") if name in shown}
 
 
-def _only(data: Data, allowed: Collection[str]) -> dict[str, Any]:
-    """The same keys, with a value only where it is allowed."""
-    return {name: value if name in allowed else [] if name in ("notes", "cells", "contributions") else None
-            for name, value in data.items()}  # fmt: skip
-
-
-def _levels(group: Data, by: Sequence[str]) -> tuple[str, ...]:
-    return tuple(group[name] for name in by)
-
-
-def _tables(tables: list[Data], publishable: Publishable) -> list[dict[str, Any]]:
-    def visible(table: Data) -> list[tuple[Row, Levels, Row]]:
-        allowed = publishable.groups.get(tuple(table["by"]), ())
-        rows = zip(table["groups"], split_rows(table["groups"], table["by"]), strict=True)
-        return [(row, levels, figures) for row, (levels, figures) in rows if _levels(levels, table["by"]) in allowed]
-
-    nothing_hidden = all(len(visible(table)) == len(table["groups"]) for table in tables)
-    return [_table(table, visible(table), _AGAINST_ALL if nothing_hidden else ()) for table in tables]
-
-
-def _table(table: Data, rows: list[tuple[Row, Levels, Row]], extra: tuple[str, ...]) -> dict[str, Any]:
-    whole, groups = len(rows) == len(table["groups"]), [levels for _, levels, _ in rows]
-    labels = set(map(label, groups))
-    allowed = [*_TABLE, *(role for role in ("reference", "advantaged", "disadvantaged") if table[role] in groups)]
-    if table["extremes"] and all(group in groups for group in table["extremes"]):
-        allowed += ["impact_ratio", "interval", "extremes"]
-    if whole:
-        allowed += ["chi_square", "notes"]
-
-    def columns(figures: Data) -> list[str]:
-        shown, compared = [*_OWN_FIGURES, *_JUDGEMENTS], "reference" in allowed
-        if compared:
-            shown += _AGAINST_REFERENCE
-        if figures["compared_with"] in labels or (compared and figures["compared_with"] is None):
-            shown += _BEHIND_VERDICT + extra
-        return shown
-
-    result = _only(table, allowed)
-    result["groups"] = [row | _only(figures, columns(figures)) for row, _, figures in rows]
-    if result["impact_ratio"] is None and table["impact_ratio"] is not None:
-        result["reason"] = f"it is {HIDDEN}"
-    return result | {"suppressed": not whole}
-
-
 def _attribute(attribute: Data, tables: list[dict[str, Any]]) -> dict[str, Any]:
     whole = any(table["by"] == [attribute["name"]] and not table["suppressed"] for table in tables)
     # A rare spelling can be one person's.
-    return _only(attribute, ("name", "ordered", "levels", "missing") if whole else ("name", "ordered")) | {"merged": {}}
+    return only(attribute, ("name", "ordered", "levels", "missing") if whole else ("name", "ordered")) | {
+        "merged": {},
+        "taken_as_unknown": [],
+    }
 
 
 def _rule(found: Data | None, publishable: Publishable) -> dict[str, Any] | None:
-    return _only(found, _RULE) if found and (found["sql"], tuple(found["known"])) in publishable.rules else None
+    return only(found, _RULE) if found and (found["sql"], tuple(found["known"])) in publishable.rules else None
 
 
 def _subgroups(searches: Data, publishable: Publishable) -> dict[str, Any]:
@@ -168,12 +113,12 @@ def _linf(test: Data, publishable: Publishable) -> dict[str, Any]:
     comparisons = []
     for comparison in test["comparisons"]:
         if comparison["sql"] in publishable.histograms:
-            comparisons.append(_only(comparison, _HISTOGRAM + _HISTOGRAM_FIGURES) | {"cells": comparison["cells"][:1]})
+            comparisons.append(only(comparison, _HISTOGRAM + _HISTOGRAM_FIGURES) | {"cells": comparison["cells"][:1]})
         elif comparison["sql"] in publishable.named:
-            comparisons.append(_only(comparison, _HISTOGRAM) | {"reason": f"The figures are {HIDDEN}."})
+            comparisons.append(only(comparison, _HISTOGRAM) | {"reason": f"The figures are {HIDDEN}."})
     worst_shown = any(c["subgroup"] == test["subgroup"] and c["distance"] is not None for c in comparisons)
     figures = ("subgroup", "distance", "margin", "worst_cell") if worst_shown else ()
-    result = _only(test, ("delta", "against", "confidence", "from_sample", "passed", "undecided", *figures)) | {
+    result = only(test, ("delta", "against", "confidence", "from_sample", "passed", "undecided", *figures)) | {
         "comparisons": comparisons
     }
     return result | {"reason": None if worst_shown else test["reason"] or f"The largest distance is {HIDDEN}."}
@@ -181,6 +126,10 @@ def _linf(test: Data, publishable: Publishable) -> dict[str, Any]:
 
 def _pieces_of_evidence(findings: Iterable[Finding]) -> int:
     return sum(len(finding.evidence) for finding in findings)
+
+
+def _gravest(findings: Iterable[Finding]) -> int:
+    return min((SEVERITIES.index(finding.severity) for finding in findings), default=len(SEVERITIES))
 
 
 def _with_verdict(name: str, section: Any) -> str:
