@@ -53,7 +53,7 @@ def count(data: Any, options: CountOptions) -> AnyCounts:
 
 def count_with(data: Any, spec: Spec, *, max_cells: int = CountOptions.max_cells) -> AnyCounts:
     """Count without judging the result, as one part of a table may be empty or have one outcome."""
-    table = open_dataset(data, spec.columns)
+    table = open_dataset(data, spec.columns, only_to_count=not spec.selected)
     spec = table.defining(spec)
     counted = _summary_tally(table, spec, max_cells) if spec.selected else table.tally(spec, max_cells)
     return Counts(spec, counted) if isinstance(counted, Tally) else WideCounts(spec, counted, max_cells)

@@ -67,7 +67,7 @@ def tally_of(columns: dict[str, Coded], n: np.ndarray | None, sums: dict[str, np
         raise LimitError(f"The frequencies add up to over {MAX_ROWS:.0e} rows, past which sums are inexact.")
     fine, columns = columns, {name: coarsen(column, name, spec) for name, column in columns.items()}
     if spec.score and columns[spec.score].digits:
-        sums = _rebased(sums, n, _points(fine[spec.score], spec), _points(columns[spec.score], spec))
+        sums = rebased(sums, n, _points(fine[spec.score], spec), _points(columns[spec.score], spec))
     rows = len(next(iter(columns.values())).codes)
     cells = group([c.codes for c in columns.values()], [len(c.values) for c in columns.values()], rows)
     grouped = {name: _used(replace(c, codes=c.codes[cells.sample])) for name, c in columns.items()}
@@ -87,7 +87,7 @@ def merge(tallies: Sequence[Tally], spec: Spec) -> Tally:
     sums = {name: np.concatenate([t.sums.get(name, np.zeros(len(t))) for t in tallies]) for name in names}
     if spec.score and columns[spec.score].digits:
         before = np.concatenate([_points(t.columns[spec.score], spec) for t in tallies])
-        sums = _rebased(sums, n, before, _points(columns[spec.score], spec))
+        sums = rebased(sums, n, before, _points(columns[spec.score], spec))
     return tally_of(columns, n, sums, spec)
 
 
@@ -96,7 +96,7 @@ def _points(score: Coded, spec: Spec) -> np.ndarray:
     return numbers_of(score, str(spec.score), spec)[0].take(score.codes)
 
 
-def _rebased(
+def rebased(
     sums: dict[str, np.ndarray], n: np.ndarray | None, before: np.ndarray, after: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The sums once each row's score is kept at a lower point."""

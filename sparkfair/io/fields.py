@@ -68,7 +68,8 @@ def kept_rows(table: Any, kept: Mapping[str, Sequence[Value]]) -> Any:
     for name, values in kept.items():
         lookup = Lookup(name, 0, [(key_of(value), 1) for value in values], values)
         if isinstance(table, pa.Table):
-            column = pc.dictionary_encode(table[name]).combine_chunks()
+            column = table[name]
+            column = (column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)).combine_chunks()
             codes = lookup.codes([*column.dictionary.to_pylist(), None]).astype(bool)
             table = table.filter(codes[column.indices.cast(pa.int32()).fill_null(-1).to_numpy()])
         else:

@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +50,7 @@ class Files:
         """A column that was added to the table after a file was written is null in it."""
         found = [matches(name, table.column_names) for name in columns]
         arrays = [table[own[0]] if own else pa.nulls(len(table)) for own in found]
-        return with_valid_text(pa.table(arrays, list(columns))) if columns else table.select([])
+        return pa.table(arrays, list(columns)) if columns else table.select([])
 
 
 class CsvFiles(Files):
@@ -92,7 +93,7 @@ class WholeFiles(Files):
         return True
 
     def read(self, columns: Sequence[str]) -> list[pa.Table]:
-        return [self._own(table, columns) for table in self.tables.values()]
+        return [with_valid_text(self._own(table, columns)) for table in self.tables.values()]
 
 
 class ParquetFiles(Files):
@@ -108,44 +109,78 @@ class ParquetFiles(Files):
                 self.names[file] = flattened(schema.empty_table()).column_names
                 self.nested |= set(self.names[file][len(schema) :])
 
+    @property
+    def rows(self) -> int:
+        return sum(footer.num_rows for footer in self.footers.values())
+
     def modest(self, columns: int) -> bool:
-        return sum(footer.num_rows for footer in self.footers.values()) * columns <= MOST_PARQUET_VALUES
+        return self.rows * columns <= MOST_PARQUET_VALUES
 
     def read(self, columns: Sequence[str]) -> list[pa.Table]:
+        tables = []
+        for file in self.footers:
+            with self._opened(file, columns) as (opened, own):
+                tables.append(with_valid_text(self._own(flattened(opened.read(own)), columns)))
+        return tables
+
+    def batches(self, file: File, columns: Sequence[str], groups: Sequence[int], rows: int) -> Iterator[pa.Table]:
+        """Some row groups of a file, at most `rows` at a time. Their text is not yet checked."""
+        with self._opened(file, columns) as (opened, own):
+            for batch in opened.iter_batches(rows, groups, own, use_threads=False):
+                yield self._own(flattened(pa.Table.from_batches([batch])), columns)
+
+    def empty(self, columns: Sequence[str]) -> list[pa.Table]:
+        """A table with no rows for each schema among the files."""
+        schemas: list[tuple[Any, File]] = []
+        for file, footer in self.footers.items():
+            schema = footer.schema.to_arrow_schema()
+            if not any(schema.equals(seen) for seen, _ in schemas):
+                schemas.append((schema, file))
+        tables = []
+        for _, file in schemas:
+            with self._opened(file, columns) as (opened, _):
+                tables.append(self._own(flattened(opened.schema_arrow.empty_table()), columns))
+        return tables
+
+    @contextlib.contextmanager
+    def _opened(self, file: File, columns: Sequence[str]) -> Iterator[tuple[Any, list[str]]]:
+        """The file, set to leave its text encoded, and its own names for those of `columns` that it has."""
         import pyarrow.parquet as pq
 
-        tables = []
-        for file, footer in self.footers.items():
-            own = [found[0] for name in columns if (found := matches(name, self.names[file]))]
-            text = [
-                column.path for column in footer.schema if column.physical_type == "BYTE_ARRAY" and column.path in own
-            ]
-            with _parquet_errors(file), pq.ParquetFile(file.path, metadata=footer, read_dictionary=text) as opened:
-                tables.append(self._own(flattened(opened.read(own)), columns))
-        return tables
+        footer = self.footers[file]
+        own = [found[0] for name in columns if (found := matches(name, self.names[file]))]
+        text = [column.path for column in footer.schema if column.physical_type == "BYTE_ARRAY" and column.path in own]
+        with _parquet_errors(file), pq.ParquetFile(file.path, metadata=footer, read_dictionary=text) as opened:
+            yield opened, own
 
 
 def read_local(files: Files, columns: Sequence[str]) -> pa.Table:
     """The `columns` of all the files, which may come from folders named key=value."""
-    actual = resolve(columns, files.columns, files.headless)
-    keys = united(list(file.partition) for file in files.names)
-    stored = [name for name in dict.fromkeys(actual.values()) if not matches(name, keys)]
+    actual, stored, by_folder = located(files, columns)
     tables = files.read(stored)
-    sizes = [table.num_rows for table in tables]
-    found = {name: _joined([table[name] for table in tables], name) for name in stored}
-    for name in set(actual.values()) - set(stored):
-        found[name] = _partition_column(list(files.names), matches(name, keys)[0], sizes)
+    found = {name: joined([table[name] for table in tables], name) for name in stored}
+    for name, values in by_folder.items():
+        found[name] = values.take(np.repeat(np.arange(len(tables), dtype=np.int32), [len(table) for table in tables]))
     return pa.table({name: found[own] for name, own in actual.items()})
 
 
-def _joined(parts: list[pa.ChunkedArray], name: str) -> pa.ChunkedArray:
+def located(files: Files, columns: Sequence[str]) -> tuple[dict[str, str], list[str], dict[str, pa.DictionaryArray]]:
+    """The files' own name for each column, those that are stored in them, and each file's value of the others."""
+    actual = resolve(columns, files.columns, files.headless)
+    keys = united(list(file.partition) for file in files.names)
+    folders = {name: found[0] for name in actual.values() if (found := matches(name, keys))}
+    stored = [name for name in dict.fromkeys(actual.values()) if name not in folders]
+    return actual, stored, {name: _partition_values(list(files.names), key) for name, key in folders.items()}
+
+
+def joined(parts: list[pa.ChunkedArray], name: str) -> pa.ChunkedArray:
     try:
         return pa.concat_tables([pa.table({name: part}) for part in parts], promote_options="permissive")[name]
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         raise DataError(f"The type of column {name!r} differs between files. Rewrite them with one schema.") from None
 
 
-def _partition_column(files: list[File], key: str, sizes: list[int]) -> pa.DictionaryArray:
+def _partition_values(files: list[File], key: str) -> pa.DictionaryArray:
     if lacking := [file for file in files if key not in file.partition]:
         raise DataError(f"{lacking[0].name!r} is in no folder named {key}=…, though other files are. Move it into one.")
     values: list = [file.partition[key] for file in files]
@@ -153,7 +188,7 @@ def _partition_column(files: list[File], key: str, sizes: list[int]) -> pa.Dicti
         if all(value is None or re.fullmatch(pattern, value) for value in values):
             values = [None if value is None else kind(value) for value in values]
             break
-    return pa.array(values).dictionary_encode().take(np.repeat(np.arange(len(files), dtype=np.int32), sizes))
+    return pa.array(values).dictionary_encode()
 
 
 @contextlib.contextmanager

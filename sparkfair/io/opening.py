@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sparkfair.errors import DataError, OptionError
+from sparkfair.io.batches import BATCH_ROWS, Batches
 from sparkfair.io.columns import matches, resolve
 from sparkfair.io.csv.dialect import CsvOptions
 from sparkfair.io.documents import SHEET_SEPARATOR, read_json, read_sas, read_stata
@@ -40,19 +41,21 @@ def open_columns(data: Any, columns: Sequence[str]) -> Any:
     return opened(data, columns)[0]
 
 
-def opened(data: Any, columns: Sequence[str]) -> tuple[Any, list[str]]:
+def opened(data: Any, columns: Sequence[str], streamed: bool = False) -> tuple[Any, list[str]]:
     """A table that has `columns` under exactly these names, and which of them are fields of structs.
 
     It is a pandas, Arrow or Spark table, and keeps a stratified sample's own columns. Spark scans no rows yet.
+    With `streamed`, large local Parquet comes as `Batches`.
     """
     data = recognised(data)
     if isinstance(data, Source):
         found = _find(data)
-        if files := _for_this_process(data, found, len(columns)):
+        if files := _for_this_process(data, found, len(columns), streamed):
             wanted = _with_design([*columns, *data.kept], files.columns)
-            return kept_rows(read_local(files, wanted), data.kept), [
-                name for name in columns if matches(name, list(files.nested))
-            ]
+            nested = [name for name in columns if matches(name, list(files.nested))]
+            if streamed and isinstance(files, ParquetFiles) and files.rows > BATCH_ROWS:
+                return Batches(files, wanted, data.kept), nested
+            return kept_rows(read_local(files, wanted), data.kept), nested
         data = _with_spark(data, found, columns, whole=False)
     data, nested = with_fields(data, columns_in(data), columns)
     names = columns_in(data)
@@ -112,13 +115,15 @@ def recognised(data: Any) -> Any:
         return data
     if hasattr(kind, "collect_schema") and hasattr(kind, "collect"):  # a Polars LazyFrame
         data = data.collect()
+    if hasattr(data, "to_arrow") and hasattr(data, "columns"):  # Polars' stream has types that older pyarrow lacks
+        data = data.to_arrow()
     if isinstance(data, pa.Table) or (hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")):
         return _without_views(data if isinstance(data, pa.Table) else pa.table(data))
     return Source(data)
 
 
 def _without_views(table: pa.Table) -> pa.Table:
-    """Polars hands over its text as views, which few of Arrow's functions take."""
+    """Text may come as views, which few of Arrow's functions take."""
 
     def plain(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(kind):
@@ -172,7 +177,7 @@ def _find(source: Source) -> Found | None:
     return found
 
 
-def _for_this_process(source: Source, found: Found | None, columns: int) -> Files | None:
+def _for_this_process(source: Source, found: Found | None, columns: int, streamed: bool = False) -> Files | None:
     """The files, if they are to be read without Spark."""
     forced = source.engine == "local" or bool(found and found.format in NOT_FOR_SPARK and not source.sql)
     if not forced and (source.engine == "spark" or source.sql or spark_expected()):
@@ -183,6 +188,8 @@ def _for_this_process(source: Source, found: Found | None, columns: int) -> File
             f"Only Spark can read {describe(source)!r}: engine='local' takes files on this machine, as CSV (without "
             "`escape`), workbooks, Stata, SAS, or Parquet and regular JSON Lines (without options). Drop `engine`."
         )
+    if streamed and isinstance(files, ParquetFiles):
+        return files
     return files if files and (forced or files.modest(columns) or not spark_installed()) else None
 
 

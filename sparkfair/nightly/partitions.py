@@ -142,7 +142,7 @@ class InMemory:
     """A pandas or Arrow table, whose rows are hashed."""
 
     def __init__(self, table: Any, day: Sequence[str], columns: Sequence[str]) -> None:
-        self._table, self._columns = table, columns
+        self._table, self._columns = in_one_piece(table), columns
         self._rows = rows_by_day(table, day)
 
     def fingerprints(self, days: Sequence[Day] | None = None) -> dict[Day, str]:
@@ -159,6 +159,11 @@ class InMemory:
 
     def table(self, days: Sequence[Day]) -> Dataset:
         return LocalDataset(self._table.take(np.concatenate([self._rows[day] for day in days])))
+
+
+def in_one_piece(table: Any) -> Any:
+    """Arrow joins all of a table's chunks for every `take`, which would make a take for each day quadratic."""
+    return table.combine_chunks() if isinstance(table, pa.Table) else table
 
 
 def rows_by_day(table: Any, day: Sequence[str]) -> dict[Day, np.ndarray]:

@@ -16,7 +16,7 @@ from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
 from sparkfair.engines.tally import Tally, tally_of
 from sparkfair.errors import DataError, LimitError
-from sparkfair.nightly.partitions import Partitions, rows_by_day
+from sparkfair.nightly.partitions import Partitions, in_one_piece, rows_by_day
 from sparkfair.options.spec import Spec
 from sparkfair.spark.sql import identifier
 from sparkfair.spark.transfer import fetch
@@ -84,8 +84,9 @@ class DayCounter:
         return table.frame.select(*map(identifier, self.spec.columns), day_key(table.frame, self.day).alias(_DAY))
 
     def _split_rows(self, rows: LocalDataset, days: Sequence[Day]) -> dict[Day, Tally]:
-        positions = _expected(rows_by_day(rows.table, self.day), days)
-        return {day: self._tally(rows.table.take(own)) for day, own in positions.items()}
+        table = in_one_piece(rows.table)
+        positions = _expected(rows_by_day(table, self.day), days)
+        return {day: self._tally(table.take(own)) for day, own in positions.items()}
 
     def _split_cells(self, tally: Tally, days: Sequence[Day]) -> dict[Day, Tally]:
         key, parts = tally.columns[_DAY], defaultdict(list)

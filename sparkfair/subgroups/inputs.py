@@ -19,6 +19,7 @@ from sparkfair.options.analyses import SearchOptions
 from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.gaps import measure, totals_of
 from sparkfair.subgroups.search.axes import Axis, Choice, axes_of
+from sparkfair.subgroups.search.exact import Solver
 from sparkfair.subgroups.search.problem import Goal, WeightedCells
 
 DISADVANTAGED, ADVANTAGED = -1, 1
@@ -104,7 +105,7 @@ class SearchInputs:
         names = [name for name in self.counts.spec.protected if name in choice]
         return Rule(tuple(Condition.of(self.counts.attribute(name), choice[name]) for name in names), self.known)
 
-    def found(self, rule: Rule, optimal: bool, binned: Collection[str] = ()) -> dict[str, Any]:
+    def found(self, rule: Rule, proved_by: Solver | None, binned: Collection[str] = ()) -> dict[str, Any]:
         """The fields of a `Found`, recomputed from the counts and never taken from the search.
 
         `binned` names the attributes that the search put into bins, besides those whose axes are.
@@ -114,7 +115,8 @@ class SearchInputs:
         in_bins = {*binned, *(axis.name for axis in self.axes if axis.binned)}
         return {
             **vars(measured.gap),
-            "optimal": optimal,
+            "optimal": proved_by is not None,
+            "solver": proved_by,
             "log10_p": min(0.0, uncertainty.log10_p(measured, self.counts) + log10_rules),
             "alpha": self.options.alpha,
             "min_size": self.options.min_size,

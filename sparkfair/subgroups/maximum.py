@@ -15,7 +15,7 @@ from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.bins import slack
 from sparkfair.subgroups.inputs import ADVANTAGED, DISADVANTAGED, SearchInputs, apart_from
 from sparkfair.subgroups.results import Discrepancy
-from sparkfair.subgroups.search.exact import Best, best_of
+from sparkfair.subgroups.search.exact import Best, Method, best_of
 
 OVERLAP = 0.25
 _SIGNS = {"any": (DISADVANTAGED, ADVANTAGED), "disadvantaged": (DISADVANTAGED,), "advantaged": (ADVANTAGED,)}
@@ -33,7 +33,7 @@ class MsdOptions(DirectedSearch, Tolerance):
         choice("qualified", "unqualified"),
         "search the rows with this label. The disadvantaged among the qualified are the false negatives",
     )
-    method: Option[str] = Option(
+    method: Option[Method] = Option(
         choice("auto", "milp"), "milp solves the unreduced MILP, as a slow cross-check", "auto"
     )
 
@@ -52,7 +52,7 @@ def msd(counts: AnyCounts, options: MsdOptions) -> Discrepancy:
     (Němeček et al., KDD 2025). Ordered attributes are searched by range.
     """
     inputs = SearchInputs(counts, options, options.among)
-    return largest(inputs, options.direction, options.tolerance, unreduced=options.method == "milp")
+    return largest(inputs, options.direction, options.tolerance, options.method)
 
 
 @on_counts(TopOptions)
@@ -63,8 +63,9 @@ def top_subgroups(counts: AnyCounts, options: TopOptions) -> list[Discrepancy]:
 
 
 def largest(
-    inputs: SearchInputs, direction: str, tolerance: float | None = None, unreduced: bool = False
+    inputs: SearchInputs, direction: str, tolerance: float | None = None, method: Method = "branch and bound"
 ) -> Discrepancy:
+    """A report makes dozens of side searches, so by default they skip the MILP's fixed cost."""
     signs = _SIGNS[direction]
     binned = [axis for axis in inputs.axes if axis.binned]
     between_edges = slack(inputs, binned, signs)
@@ -75,7 +76,7 @@ def largest(
     if isinstance(inputs.counts, Counts):
         population = inputs.population()
         problems = [population.problem(sign, inputs.options) for sign in signs]
-        best = best_of(problems, population.unit, inputs.deadline, enough, unreduced)
+        best = best_of(problems, population.unit, inputs.deadline, enough, method)
     else:
         from sparkfair.subgroups.wide import best_on_cluster
 
@@ -102,7 +103,7 @@ def distinct(inputs: SearchInputs, k: int, direction: str, overlap: float = OVER
 
 
 def _result(inputs: SearchInputs, best: Best, between_edges: float, tolerance: float | None) -> Discrepancy:
-    fields = inputs.found(inputs.rule(best.choice), best.bound is None, [axis.name for axis in best.coarsened])
+    fields = inputs.found(inputs.rule(best.choice), best.proved_by, [axis.name for axis in best.coarsened])
     value, options = abs(fields["signed"]), inputs.options
     upper_bound = min(1.0, max(value, best.bound or 0.0) + between_edges)
     family = uncertainty.log_rules(inputs.axes, options.max_conditions)

@@ -46,7 +46,7 @@ def clearest_gap(counts: AnyCounts, options: SmallSearch) -> Found:
 def lowest_rate(inputs: SearchInputs) -> Found:
     problem = inputs.population().problem(DISADVANTAGED, inputs.options, power=1)
     best = best_of([problem], 1.0, inputs.deadline)
-    return Found(**inputs.found(inputs.rule(best.choice), best.bound is None))
+    return Found(**inputs.found(inputs.rule(best.choice), best.proved_by))
 
 
 def clearest(inputs: SearchInputs) -> Found:
@@ -59,4 +59,4 @@ def clearest(inputs: SearchInputs) -> Found:
     incumbent.offer(score_of(table, goal, best.choice), best.choice)
     polish(table, goal, incumbent)
     rule = inputs.rule(tidy(table, goal, incumbent.choice))
-    return Found(**inputs.found(rule, best.bound is None, [axis.name for axis in rough if axis.binned]))
+    return Found(**inputs.found(rule, best.proved_by, [axis.name for axis in rough if axis.binned]))

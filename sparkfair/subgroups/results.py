@@ -13,6 +13,7 @@ from sparkfair.counts.counts import Counts
 from sparkfair.counts.rules import Rule
 from sparkfair.result import Result, Stored
 from sparkfair.schema import ReportData
+from sparkfair.subgroups.search.exact import Solver
 from sparkfair.values import MISSING
 
 _Found = TypeVar("_Found", bound="Found")
@@ -121,6 +122,8 @@ class Found(Gap):
 
     optimal: bool
     """Whether it was proved that no rule does better, over the bins of the attributes in `binned`."""
+    solver: Solver | None
+    """What proved it: "presolve", "milp" or "branch and bound". None if it is not `optimal`."""
     log10_p: float
     """The log of `p_value`, which stays finite where that rounds to 0."""
     alpha: float

@@ -14,6 +14,7 @@ from sparkfair.subgroups.inputs import SearchInputs
 from sparkfair.subgroups.maximum import distinct, largest
 from sparkfair.subgroups.ratios import MIN_SIZE, clearest, lowest_rate
 from sparkfair.subgroups.results import Subgroups
+from sparkfair.subgroups.search.exact import Method
 from sparkfair.subgroups.unknowns import Results, rerun
 from sparkfair.subgroups.validation import held_out
 
@@ -35,11 +36,11 @@ def search_subgroups(counts: AnyCounts, options: SurveyOptions) -> Subgroups:
     small = options.given().get("min_size") or MIN_SIZE
     side = settings.time_limit * _SIDE_SEARCH_SHARE
 
-    def by_outcome(inputs: SearchInputs, main: Clock, other: Clock) -> Results:
-        return [*_maxima(inputs, options.tolerance, main, other), *_lesser(inputs, options.top, small, other)]
+    def by_outcome(inputs: SearchInputs, main: Clock, other: Clock, method: Method = "branch and bound") -> Results:
+        return [*_maxima(inputs, options.tolerance, main, other, method), *_lesser(inputs, options.top, small, other)]
 
     everyone = SearchInputs(counts, settings)
-    first = by_outcome(everyone, lambda: settings.time_limit, lambda: side)
+    first = by_outcome(everyone, lambda: settings.time_limit, lambda: side, "auto")
     found: dict[str, Any] = dict(first) | {"others": tuple(result for kind, result in first if kind == "others")}
     qualified = None
     if counts.on_driver:
@@ -65,8 +66,8 @@ def search_subgroups(counts: AnyCounts, options: SurveyOptions) -> Subgroups:
     return subgroups.sharing(2) if qualified else subgroups
 
 
-def _maxima(inputs: SearchInputs, tolerance: float | None, main: Clock, other: Clock) -> Results:
-    overall = largest(inputs.asking(time_limit=main()), "any", tolerance)
+def _maxima(inputs: SearchInputs, tolerance: float | None, main: Clock, other: Clock, method: Method) -> Results:
+    overall = largest(inputs.asking(time_limit=main()), "any", tolerance, method)
     if inputs.counts.spec.two_sample:
         return [("msd", overall)]
     harmed = overall if overall.signed < 0 else largest(inputs.asking(time_limit=other()), "disadvantaged", tolerance)

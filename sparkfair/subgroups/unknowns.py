@@ -65,4 +65,4 @@ def _in_own_populations(inputs: SearchInputs, results: Results) -> Iterator[tupl
             continue
         seen.add(rule)
         with contextlib.suppress(DataError):  # those people all have the same outcome
-            yield kind, replace(Found(**inputs.found(rule, found.optimal, found.binned)), min_size=found.min_size)
+            yield kind, replace(Found(**inputs.found(rule, found.solver, found.binned)), min_size=found.min_size)

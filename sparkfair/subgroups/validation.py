@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -18,7 +19,7 @@ from sparkfair.stats.grouping import group
 from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.gaps import measure
 from sparkfair.subgroups.inputs import SearchInputs
-from sparkfair.subgroups.maximum import DirectedSearch, msd
+from sparkfair.subgroups.maximum import DirectedSearch, largest
 from sparkfair.subgroups.results import HeldOut
 from sparkfair.values import key_of
 
@@ -46,7 +47,7 @@ def held_out(counts: AnyCounts, options: HeldOutOptions) -> HeldOut:
     except DataError:
         raise DataError("There are too few rows of one outcome to give both halves some.") from None
     min_size = min(options.min_size // 2, first.rows.analyzed)
-    found = msd(first, **options.given(DirectedSearch, min_size=min_size))
+    found = largest(SearchInputs(first, replace(options, min_size=min_size)), options.direction)
     measured = measure(second, found.rule)
     # Agresti and Caffo's interval for a difference of two shares.
     sizes = measured.everyone.effective + 2

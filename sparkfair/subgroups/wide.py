@@ -56,7 +56,7 @@ class _Rounds:
         final = self._search(population, 1 / 2, self.tolerance)
         if final.value >= self.best.value * (1 - _ROUNDING):
             return final
-        return replace(self.best, bound=final.bound, sampled=False)
+        return replace(self.best, bound=final.bound, solver=final.solver, sampled=False)
 
     def _start_from_margins(self) -> None:
         """The blocks that are already on the driver give a first rule, and each level's share a first bound."""

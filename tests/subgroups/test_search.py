@@ -183,3 +183,27 @@ def test_an_unfinished_search_says_so():
 def test_the_repr_rounds_the_discrepancy(n, written):
     table = pd.DataFrame({"g": list("aabb"), "y": [1, 0, 1, 0], "n": n})
     assert f"discrepancy {written}" in repr(sf.msd(count(table, frequency="n")))
+
+
+def test_the_milp_proves_the_demo_and_says_so(monkeypatch):
+    from ortools.sat.python import cp_model
+
+    from sparkfair.demo import lending
+
+    calls, solver = [], cp_model.CpSolver
+    monkeypatch.setattr(cp_model, "CpSolver", lambda: calls.append(1) or solver())
+    report = sf.audit(lending(), protected=["race", "sex", "age"], outcome="approved", favorable=1)
+    assert calls
+    assert report.msd.solver == report.to_dict()["msd"]["solver"] == "milp"
+    assert "OR-Tools" in report.to_html()
+
+
+def test_each_result_names_what_proved_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {name: rng.choice(list("uvw"), 20_000) for name in "abcdefg"} | {"y": rng.integers(0, 2, 20_000)}
+    )
+    one, seven = (sf.count(table, protected=list(names), outcome="y", favorable=1) for names in ("a", "abcdefg"))
+    assert sf.msd(one).solver == "presolve"
+    assert sf.msd(seven).solver == "branch and bound"
+    assert sf.msd(seven, time_limit=1e-9).solver is None

@@ -73,6 +73,13 @@ def representation(data: ReportData) -> Iterator[Block]:
         yield Table(f"The data against the population by {by}", columns, rows, [note])
 
 
+_SOLVERS = {
+    "presolve": "bounds on what each value can add",
+    "milp": "a mixed-integer program, solved with OR-Tools",
+    "branch and bound": "branch and bound",
+}
+
+
 def _proof(msd: Row) -> str:
     bound = discrepancy_text(msd["upper_bound"], up=True)
     if not msd["optimal"]:
@@ -88,6 +95,8 @@ def _maximum(msd: Row, held_out: Row | None) -> Iterator[Block]:
     if "upper_bound" not in msd:
         return
     facts = [("MSD", f"{discrepancy_text(msd['value'])}, {_proof(msd)}"), ("Subgroup", msd["rule"])]
+    if solver := msd.get("solver"):
+        facts.append(("Proved by", _SOLVERS[solver]))
     if msd.get("sampled"):
         facts.append(("Found in", "a subsample, and then measured on all rows"))
     if msd.get("interval"):

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkfair.engines.amounts import amounts, products
+from sparkfair.engines.amounts import Amount, amounts, products
 from sparkfair.engines.refusals import refuse_identifier, refuse_type
 from sparkfair.engines.tally import Coded, Tally, tally_of
 from sparkfair.errors import DataError
@@ -36,21 +36,38 @@ def tally_table(table: pd.DataFrame | pa.Table, spec: Spec, sample: str | None =
     if not spec.frequency:
         for name in spec.attributes:
             refuse_identifier(columns[name], len(table), name, spec)
-    factors = products(spec)
-    needed = {amount.column for amount in amounts(spec)}.union(*factors.values())
+    return tally_of(columns, *summands(table, spec), spec)
+
+
+def summands(table: pd.DataFrame | pa.Table, spec: Spec) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
+    """The people that each row stands for (None: one), and its part of each total."""
+    numbers = _amount_columns(table, spec)
+    for amount in amounts(spec):
+        amount.refuse(_bad_rows(numbers[amount.column], amount))
+    sums = {name: np.prod([numbers[c] for c in names], axis=0) for name, names in products(spec).items()}
+    return numbers[spec.frequency] if spec.frequency else None, sums
+
+
+def bad_amounts(table: pa.Table, spec: Spec) -> list[int]:
+    """For each of `amounts(spec)`, how many rows it refuses."""
+    numbers = _amount_columns(table, spec)
+    return [_bad_rows(numbers[amount.column], amount) for amount in amounts(spec)]
+
+
+def _amount_columns(table: pd.DataFrame | pa.Table, spec: Spec) -> dict[str, np.ndarray]:
+    needed = {amount.column for amount in amounts(spec)}.union(*products(spec).values())
     numbers = {name: floats(table[name], name, Numbers()) for name in needed}
     for levels in spec.probabilities.values():
         lacking = np.all([np.isnan(numbers[column]) for column in levels.values()], axis=0)
         numbers |= {column: np.where(lacking, 0.0, numbers[column]) for column in levels.values()}
-    for amount in amounts(spec):
-        values = numbers[amount.column]
-        valid = (values >= 0) & (values <= amount.highest)
-        if amount.whole:
-            valid &= values == np.floor(values)
-        amount.refuse(int((~valid).sum()))
-    sums = {name: np.prod([numbers[c] for c in names], axis=0) for name, names in factors.items()}
-    n = numbers[spec.frequency] if spec.frequency else None
-    return tally_of(columns, n, sums, spec)
+    return numbers
+
+
+def _bad_rows(values: np.ndarray, amount: Amount) -> int:
+    valid = (values >= 0) & (values <= amount.highest)
+    if amount.whole:
+        valid &= values == np.floor(values)
+    return int((~valid).sum())
 
 
 def encode(column: pd.Series | pa.ChunkedArray, name: str) -> Coded:

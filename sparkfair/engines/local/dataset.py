@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,22 @@ import pyarrow as pa
 
 from sparkfair.engines.dataset import MOST_TALLIED, Dataset, Strata, copies_and_extras
 from sparkfair.engines.local.counting import distinct_or_all, encode, floats, tally_table
+from sparkfair.engines.local.streaming import tally_runs
 from sparkfair.engines.refusals import bad_key
 from sparkfair.engines.tally import Tally
 from sparkfair.errors import DataError
+from sparkfair.io.batches import runs_of
 from sparkfair.io.opening import columns_in
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
 from sparkfair.stats.grouping import group
 from sparkfair.values import Value, plain
+
+if TYPE_CHECKING:
+    from sparkfair.engines.spark.rows import SparkRows
+
+_MANY_ROWS = 500_000
 
 
 class LocalDataset(Dataset):
@@ -32,7 +40,9 @@ class LocalDataset(Dataset):
     def frame(self) -> pd.DataFrame:
         return self.table.to_pandas() if isinstance(self.table, pa.Table) else self.table
 
-    def tally(self, spec: Spec, max_cells: int, sample: str | None = None) -> Tally:
+    def tally(self, spec: Spec, max_cells: int, sample: str | None = None) -> Tally | SparkRows:
+        if sample is None and len(self.table) > _MANY_ROWS and (rows := _in_arrow(self.table, spec.columns)):
+            return tally_runs(runs_of(rows), spec)
         return tally_table(self.table, spec, sample)
 
     def declared(self, names: Sequence[str]) -> tuple[list[str], dict[str, Sequence[Value]]]:
@@ -172,3 +182,21 @@ class LocalDataset(Dataset):
         return np.array([lows.index, lows, buckets["x"].max(), buckets["n"].sum()], float)[
             :, np.argsort(lows.to_numpy())
         ]
+
+
+def _in_arrow(table: pd.DataFrame | pa.Table, names: Sequence[str]) -> pa.Table | None:
+    """The columns as an Arrow table, unless one holds Python objects, which are quicker to encode where they are."""
+    if isinstance(table, pa.Table):
+        return table.select(names)
+
+    def has_one_type(kind: Any) -> bool:
+        if isinstance(kind, pd.CategoricalDtype):
+            return kind.categories.inferred_type in ("string", "integer", "boolean")
+        return getattr(kind, "storage", None) == "pyarrow" or (
+            isinstance(kind, np.dtype) and kind.char in "?bhilqBHILQfd"
+        )
+
+    if all(has_one_type(table[name].dtype) for name in names):
+        with contextlib.suppress(UnicodeError):  # which `encode` reports with the column's name
+            return pa.table({name: pa.array(table[name]) for name in names})
+    return None

@@ -33,7 +33,7 @@ _RULE = (
     *("n", "selected", "rate", "rest_n", "rest_selected", "rest_rate", "impact_ratio"),
     *("optimal", "upper_bound", "interval", "p_value", "log10_p", "significant", "alpha", "min_size"),
     *("tolerance", "within_tolerance", "sampled", "two_sample", "from_sample", "missing"),
-    *("known", "binned", "among", "log10_rules"),
+    *("known", "binned", "among", "log10_rules", "solver"),
 )
 _HISTOGRAM = ("subgroup", "sql", "over", "missing", "passed", "beyond_margin", "beyond_chance", "undecided")
 _HISTOGRAM_FIGURES = (

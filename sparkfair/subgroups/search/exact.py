@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 from sparkfair.subgroups.search import milp
 from sparkfair.subgroups.search.axes import Axis, Choice
@@ -12,9 +13,12 @@ from sparkfair.subgroups.search.problem import TIE, Goal, Incumbent, WeightedCel
 from sparkfair.subgroups.search.reduction import reduce
 from sparkfair.subgroups.search.splitting import split
 
-MILP_CELLS = 32
-"""The largest reduced table that the MILP takes whole. Past it, splitting is faster."""
+MILP_CELLS = 500
+"""The largest reduced table that the MILP takes. Past it, the MILP seldom finishes on fair data."""
 _STUBBORN_CELLS = 2000
+
+Method = Literal["auto", "milp", "branch and bound"]
+Solver = Literal["presolve", "milp", "branch and bound"]
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,15 @@ class Best:
     value: float
     bound: float | None
     """What a better rule might reach, or None if it was proved that there is none."""
+    solver: Solver = "presolve"
+    """The last step that the search needed."""
     sampled: bool = False
     coarsened: tuple[Axis, ...] = ()
     """The ranges that the search had to put into bins on its way."""
+
+    @property
+    def proved_by(self) -> Solver | None:
+        return self.solver if self.bound is None else None
 
 
 def best_of(
@@ -33,11 +43,12 @@ def best_of(
     unit: float,
     deadline: float,
     at_least: float = 0.0,
-    unreduced: bool = False,
+    method: Method = "branch and bound",
 ) -> Best:
     """The best rule of any of `problems`; in a tie, of the first. They differ in sign. Values are scores over `unit`.
 
-    Rules worth `at_least` or less need not be found. `unreduced` uses nothing but the MILP.
+    Rules worth `at_least` or less need not be found. The `method` "auto" gives the MILP what presolve leaves,
+    if that is small, and "milp" uses nothing but the MILP.
     """
     tables, goals = [table for table, _ in problems], [goal for _, goal in problems]
     incumbents = [Incumbent(deadline) for _ in problems]
@@ -49,7 +60,9 @@ def best_of(
             incumbent.at_least = max(at_least * unit, *rivals)
             yield index
 
-    if unreduced:
+    steps: set[Solver] = set()
+    if method == "milp":
+        steps.add("milp")
         for i in in_turn():
             milp.solve(tables[i].merged(), goals[i], incumbents[i], {})
     else:
@@ -66,23 +79,27 @@ def best_of(
             leader = max(in_turn(), key=lambda i: incumbents[i].score)
             goals[leader] = replace(goals[leader], either_sign=True)
             split(tables[leader], goals[leader], incumbents[leader])
+            steps.add("branch and bound")
         else:
             for i in in_turn():
-                _prove(reduced[i], goals[i], incumbents[i])
+                by_milp = method == "auto" and "branch and bound" not in steps  # it would give up again
+                steps.add(_prove(reduced[i], goals[i], incumbents[i], by_milp))
 
     top = max(incumbent.score for incumbent in incumbents)
     index = next(i for i, incumbent in enumerate(incumbents) if incumbent.score >= top * (1 - TIE))
     open_ends = [incumbent.unexplored / unit for incumbent in incumbents if incumbent.unexplored is not None]
     if not goals[0].power:
         open_ends = [bound for bound in (*open_ends, at_least) if bound > top / unit * (1 + TIE)]
-    return Best(tidy(tables[index], goals[index], incumbents[index].choice), top / unit, max(open_ends, default=None))
+    choice = tidy(tables[index], goals[index], incumbents[index].choice)
+    return Best(choice, top / unit, max(open_ends, default=None), max(steps, key=get_args(Solver).index))
 
 
-def _prove(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> None:
+def _prove(table: WeightedCells, goal: Goal, incumbent: Incumbent, by_milp: bool) -> Solver:
     """Improve the incumbent until it is optimal, or the time is up."""
-    if not table.axes:
-        return
-    if len(table) <= MILP_CELLS and goal.power == 0:
-        milp.solve(table, goal, incumbent, {})
-    else:
-        split(table, goal, incumbent)
+    gain, needed = goal.demand(table.values, incumbent.bar)
+    if not table.axes or gain[gain > 0].sum() <= needed:
+        return "presolve"
+    if by_milp and len(table) <= MILP_CELLS and milp.settles(table, goal, incumbent):
+        return "milp"
+    split(table, goal, incumbent)
+    return "branch and bound"

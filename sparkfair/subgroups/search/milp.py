@@ -14,6 +14,17 @@ from sparkfair.subgroups.search.problem import Goal, Incumbent, WeightedCells
 
 # Gains are scaled to add up to this and rounded, so billions of rows cannot overflow the solver.
 _SCALE = 2.0**50
+# In CP-SAT's own count of work, and not in seconds, so that every machine gives up at the same point.
+_EFFORT = 0.1
+
+
+def settles(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> bool:
+    """Solve for the largest weight, with limited effort. Says whether the incumbent is now proved best."""
+    gain = table.values[0]
+    choice, bound = _maximise(table, np.maximum(gain, -gain[gain > 0].sum()), goal, incumbent.deadline, _EFFORT)
+    if bound is None and choice is not None:
+        incumbent.offer(score_of(table, goal, choice), choice)
+    return bound is None
 
 
 def solve(table: WeightedCells, goal: Goal, incumbent: Incumbent, fixed: Choice) -> None:
@@ -37,7 +48,7 @@ def solve(table: WeightedCells, goal: Goal, incumbent: Incumbent, fixed: Choice)
 
 
 def _maximise(
-    table: WeightedCells, gain: np.ndarray, goal: Goal, deadline: float
+    table: WeightedCells, gain: np.ndarray, goal: Goal, deadline: float, effort: float = math.inf
 ) -> tuple[Choice | None, float | None]:
     """The best choice found, and a bound on its gain unless it was proved best."""
     from ortools.sat.python import cp_model
@@ -70,6 +81,7 @@ def _maximise(
     solver.parameters.linearization_level = 2
     solver.parameters.catch_sigint_signal = False
     solver.parameters.max_time_in_seconds = max(deadline - time.monotonic(), 0.0)
+    solver.parameters.max_deterministic_time = effort
     status = solver.Solve(model)
     if status == cp_model.INFEASIBLE:
         return None, None

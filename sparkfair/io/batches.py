@@ -1,0 +1,76 @@
+"""Tables and local Parquet files as runs of batches, one run for a thread to read."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from sparkfair.io.fields import kept_rows
+from sparkfair.io.listing import File
+from sparkfair.io.local_reader import ParquetFiles, joined, located
+from sparkfair.spark.transfer import with_valid_text
+from sparkfair.values import Value
+
+BATCH_ROWS = 2**18
+_RUNS_PER_CORE = 4
+
+Run = Callable[[], Iterator[pa.Table]]
+"""Reads a share of the rows, as batches of one schema."""
+
+
+class Batches:
+    """The rows that `read_local` and `kept_rows` would give, with the same names and types."""
+
+    def __init__(self, files: ParquetFiles, columns: Sequence[str], kept: Mapping[str, Sequence[Value]]) -> None:
+        self.files, self._kept = files, kept
+        self._actual, self._stored, self._by_folder = located(files, columns)
+        self._numbers = {file: number for number, file in enumerate(files.footers)}
+        empty = files.empty(self._stored)
+        types = {name: joined([table[name] for table in empty], name).type for name in self._stored}
+        types |= {name: values.type for name, values in self._by_folder.items()}
+        self.schema = pa.schema([(name, types[own]) for name, own in self._actual.items()])
+
+    def runs(self) -> list[Run]:
+        """Readers of about equal shares of the row groups."""
+        share = _rows_per_run(self.files.rows)
+        runs: dict[int, dict[File, list[int]]] = defaultdict(lambda: defaultdict(list))
+        before = 0
+        for file, footer in self.files.footers.items():
+            for group in range(footer.num_row_groups):
+                runs[before // share][file].append(group)
+                before += footer.row_group(group).num_rows
+        return [partial(self._read, groups) for groups in runs.values()]
+
+    def _read(self, groups: Mapping[File, Sequence[int]]) -> Iterator[pa.Table]:
+        for file, own in groups.items():
+            for batch in self.files.batches(file, self._stored, own, BATCH_ROWS):
+                named = self._named(batch, file)
+                yield kept_rows(with_valid_text(named), self._kept) if self._kept else named
+
+    def _named(self, batch: pa.Table, file: File) -> pa.Table:
+        found = {name: batch[name] for name in self._stored}
+        for name, values in self._by_folder.items():
+            found[name] = values.take(np.full(len(batch), self._numbers[file], np.int32))
+        named = pa.table({name: found[own] for name, own in self._actual.items()})
+        if named.schema == self.schema:
+            return named
+        empty = self.schema.empty_table()
+        return pa.table({name: joined([empty[name], named[name]], name) for name in self._actual})
+
+
+def runs_of(table: pa.Table) -> list[Run]:
+    """A table in memory as runs of batches, without a copy."""
+    share = _rows_per_run(len(table))
+
+    def read(rows: pa.Table) -> Iterator[pa.Table]:
+        return (pa.Table.from_batches([batch]) for batch in rows.to_batches(BATCH_ROWS))
+
+    return [partial(read, table.slice(first, share)) for first in range(0, len(table), share)]
+
+
+def _rows_per_run(rows: int) -> int:
+    return max(BATCH_ROWS, rows // (_RUNS_PER_CORE * pa.cpu_count()) + 1)
