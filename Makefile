@@ -17,6 +17,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY) java
+	$(BIN)/pip install --quiet duckdb
 	$(BIN)/python -m benchmarks
 
 java:

@@ -8,7 +8,19 @@ import sys
 
 from benchmarks.inputs import ROOT, SCRATCH
 
-NAMES = ["counting", "search", "wide", "impact", "histograms", "sampling", "report", "nightly", "mitigation", "growth"]
+NAMES = [
+    "files",
+    "counting",
+    "search",
+    "wide",
+    "impact",
+    "histograms",
+    "sampling",
+    "report",
+    "nightly",
+    "mitigation",
+    "growth",
+]
 
 
 def main(names: list[str]) -> int:

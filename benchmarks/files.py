@@ -24,7 +24,7 @@ SCORE_STEPS = 1000
 
 
 def written(name: str, rows: int, columns: dict[str, str] | None = None, options: str = "FORMAT parquet") -> Path:
-    """Five skewed text attributes, an age and an outcome, with other `columns` in SQL over `i` and `{u}`, a seeded draw."""
+    """Five skewed text attributes, an age and an outcome. Other `columns` are SQL over `i` and the draw `{u}`."""
     path = SCRATCH / f"files-{rows}-{name}"
     if not path.exists():
         usual = {key: f"'{key:_<14}' || floor(pow({{u}}, 1.5) * {levels})::INT" for key, levels in LEVELS.items()}
@@ -72,6 +72,7 @@ def peak_megabytes(path: Path) -> int:
 
 
 def run() -> Iterator[Row]:
+    duckdb.sql("SET enable_progress_bar = false")
     large, size = written("plain", LARGE), f"{SMALLER:,} rows"
     for row in beside_peers("count, Parquet", f"{LARGE:,} rows", large):
         yield replace(row, note=f"{peak_megabytes(large)} MB at most" if row.against == "DuckDB" else "")

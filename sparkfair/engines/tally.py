@@ -70,7 +70,7 @@ def tally_of(columns: dict[str, Coded], n: np.ndarray | None, sums: dict[str, np
         sums = rebased(sums, n, _points(fine[spec.score], spec), _points(columns[spec.score], spec))
     rows = len(next(iter(columns.values())).codes)
     cells = group([c.codes for c in columns.values()], [len(c.values) for c in columns.values()], rows)
-    grouped = {name: _used(replace(c, codes=c.codes[cells.sample])) for name, c in columns.items()}
+    grouped = {name: _used(replace(c, codes=c.codes.take(cells.sample))) for name, c in columns.items()}
     for name, column in grouped.items():
         check_levels(name, len(column.values))
     return Tally(
@@ -140,6 +140,8 @@ def coarsen(column: Coded, name: str, spec: Spec, digits: int | None = None) -> 
     most = most_points(name, spec)
     if most is None or (digits is None and len(column.values) <= most):
         return column
+    if digits is None and column.text and (~np.isnan(Numbers().read(column.values))).sum() <= most:
+        return column  # before its words are parsed, which is far slower
     numbers, words = numbers_of(column, name, spec)
     present = ~np.isnan(numbers)
     if digits is None:
@@ -179,7 +181,7 @@ def _concatenate(parts: Sequence[Coded], name: str, spec: Spec) -> Coded:
         parts = [coarsen(part, name, spec, digits) for part in parts]
     position: dict[Value, int] = {}
     codes = [
-        np.array([position.setdefault(value, len(position)) for value in part.values], np.int32)[part.codes]
+        np.array([position.setdefault(value, len(position)) for value in part.values], np.int32).take(part.codes)
         for part in parts
     ]
     digits = min((part.digits for part in parts if part.digits), default=None)

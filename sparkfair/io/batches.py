@@ -16,7 +16,7 @@ from sparkfair.spark.transfer import with_valid_text
 from sparkfair.values import Value
 
 BATCH_ROWS = 2**18
-_RUNS_PER_CORE = 4
+_RUNS_PER_CORE = 2
 
 Run = Callable[[], Iterator[pa.Table]]
 """Reads a share of the rows, as batches of one schema."""

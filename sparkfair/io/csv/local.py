@@ -7,7 +7,6 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -132,7 +131,13 @@ def _padding(columns: dict[int, pa.DictionaryArray], dialect: Dialect) -> pa.Arr
     trimmed = {i: pc.utf8_trim(column.dictionary, BLANKS) for i, column in columns.items()}
 
     def equal_to(row: Sequence[str]) -> pa.Array:
-        return reduce(pc.and_, (pc.equal(trimmed[i], row[i]).take(c.indices) for i, c in columns.items()))
+        equal = None
+        for i, column in columns.items():
+            own = pc.equal(trimmed[i], row[i]).take(column.indices)
+            equal = own if equal is None else pc.and_(equal, own)
+            if not pc.any(equal).as_py():
+                break
+        return equal
 
     return pc.or_(equal_to([""] * len(dialect.header)), equal_to(dialect.header))
 
