@@ -84,7 +84,7 @@ def _many_groups() -> Iterator[Row]:
         "disparate_impact": lambda counts: sf.disparate_impact(counts).groups,
         "stratified_impact": lambda counts: [(s.groups, s.tables) for s in [sf.stratified_impact(counts)]],
         "funnel": lambda counts: [stage.impact.groups for stage in sf.funnel(counts).stages],
-        "error_rates": lambda counts: [(e.groups, e.findings) for e in [sf.error_rates(counts)]],
+        "error_rates": lambda counts: sf.error_rates(counts).groups,
         "score_analysis": lambda counts: sf.score_analysis(counts).groups,
         "bootstrap": sf.bootstrap,
     }

@@ -43,7 +43,7 @@ class Source(Options, kw_only=False):
         "keep only the rows that meet a Spark SQL condition, or that have these values by column",
     )
     engine: Option[str] = Option(
-        choice("auto", "spark", "local"), "where to count; auto reads modest local files in process", "auto"
+        choice("auto", "spark", "local"), "where to count; auto reads local files in process if it can", "auto"
     )
 
     def __post_init__(self) -> None:
