@@ -140,6 +140,7 @@ def coarsen(column: Coded, name: str, spec: Spec, digits: int | None = None) -> 
     most = most_points(name, spec)
     if most is None or (digits is None and len(column.values) <= most):
         return column
+    column = _used(column)  # a dictionary may list values that no row holds, and those need no room
     if digits is None and column.text and (~np.isnan(Numbers().read(column.values))).sum() <= most:
         return column  # before its words are parsed, which is far slower
     numbers, words = numbers_of(column, name, spec)

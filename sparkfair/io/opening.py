@@ -118,11 +118,11 @@ def recognised(data: Any) -> Any:
     if hasattr(data, "to_arrow") and hasattr(data, "columns"):  # Polars' stream has types that older pyarrow lacks
         data = data.to_arrow()
     if isinstance(data, pa.Table) or (hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")):
-        return _without_views(data if isinstance(data, pa.Table) else pa.table(data))
+        return without_views(data if isinstance(data, pa.Table) else pa.table(data))
     return Source(data)
 
 
-def _without_views(table: pa.Table) -> pa.Table:
+def without_views(table: pa.Table) -> pa.Table:
     """Text may come as views, which few of Arrow's functions take."""
 
     def plain(kind: pa.DataType) -> pa.DataType:

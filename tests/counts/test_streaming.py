@@ -178,3 +178,18 @@ def test_large_files_need_spark_only_for_too_many_cells(spark, small_batches, mo
     assert isinstance(sf.count(folder, max_cells=500, **options), sf.WideCounts)
     monkeypatch.setattr(opening, "read_with_spark", lambda *arguments: pytest.fail("Spark read the files"))
     assert sf.count(folder, **options).rows.total == 6000
+
+
+def test_the_gaps_between_whole_numbers_put_no_column_on_a_grid(small_batches):
+    table = pa.table({"pay": np.repeat(np.arange(100) * 11, 60), "hired": np.arange(6000) % 2})
+    small_batches()
+    counts = sf.count(table, protected=["pay"], **BASE)
+    assert sorted(counts.tally.columns["pay"].values) == list(range(0, 1100, 11))
+
+
+@pytest.mark.skipif(not hasattr(pa, "string_view"), reason="this pyarrow has no views")
+def test_text_as_views_in_pandas(small_batches):
+    sex = pd.arrays.ArrowExtensionArray(pa.array(["F", "F", "M"] * 200, pa.string_view()))
+    small_batches()
+    counts = sf.count(pd.DataFrame({"sex": sex, "hired": np.arange(600) % 2}), protected=["sex"], **BASE)
+    assert counts.to_pandas().values.tolist() == [["F", 400, 200], ["M", 200, 100]]

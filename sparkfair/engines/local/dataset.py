@@ -18,7 +18,7 @@ from sparkfair.engines.refusals import bad_key
 from sparkfair.engines.tally import Tally
 from sparkfair.errors import DataError
 from sparkfair.io.batches import runs_of
-from sparkfair.io.opening import columns_in
+from sparkfair.io.opening import columns_in, without_views
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
@@ -198,5 +198,5 @@ def _in_arrow(table: pd.DataFrame | pa.Table, names: Sequence[str]) -> pa.Table 
 
     if all(has_one_type(table[name].dtype) for name in names):
         with contextlib.suppress(UnicodeError):  # which `encode` reports with the column's name
-            return pa.table({name: pa.array(table[name]) for name in names})
+            return without_views(pa.table({name: pa.array(table[name]) for name in names}))
     return None
