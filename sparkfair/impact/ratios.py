@@ -99,9 +99,9 @@ class Impact(TableResult):
         if self.lowest is None:
             return None
         best, deciding = self.comparisons.pairing.best, np.flatnonzero(self._ranked)
-        # Any of the groups may truly be the lowest and, unless the reference was named, the highest.
+        # Any of the groups may truly be the lowest and, unless it is small or the reference was named, the highest.
         named = self.criteria.reference is not None
-        rivals = deciding[(deciding != self.lowest) & (not named)]
+        rivals = deciding[(deciding != self.lowest) & ~self.comparisons.pairing.small[deciding] & (not named)]
         pairs = len(deciding) if named else len(deciding) * (len(deciding) + 1) // 2
         confidence = 1 - (1 - self.criteria.confidence) / pairs
         rates = self.comparisons.rates.for_intervals(confidence)

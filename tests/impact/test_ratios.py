@@ -313,3 +313,23 @@ def test_sizes_from_outside(tallied):
 def test_bad_options(tallied, options, message):
     with pytest.raises(sf.SparkfairError, match=message):
         sf.disparate_impact(tallied({"a": (1, 2), "b": (1, 3), None: (1, 1)}), **options)
+
+
+def test_the_headline_interval_holds_its_ratio_beside_a_small_group_that_is_ahead():
+    table = pd.DataFrame({"g": list("aabbcc"), "y": [1, 0] * 3, "n": [168_750, 2_081_250, 1063, 37_374, 1300, 3700]})
+    found = sf.disparate_impact(sf.count(table, protected="g", outcome="y", favorable=1, frequency="n"))
+    assert found.impact_ratio == pytest.approx(1063 / 38_437 / 0.075)
+    assert 0.33 < found.interval[0] < found.impact_ratio < found.interval[1] < 0.41
+
+
+@pytest.mark.parametrize("reference", [None, "a"])
+def test_the_headline_interval_holds_its_ratio_in_any_table(reference):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        people = (10 ** rng.uniform(0.7, 6, 5)).astype(int)
+        selected = rng.binomial(people, rng.uniform(0.05, 0.9, 5))
+        table = pd.DataFrame({"g": list("abcde") * 2, "y": [1] * 5 + [0] * 5, "n": [*selected, *(people - selected)]})
+        counts = sf.count(table, protected="g", outcome="y", favorable=1, frequency="n")
+        found = sf.disparate_impact(counts, reference=reference)
+        if found.impact_ratio is not None:
+            assert found.interval[0] <= found.impact_ratio <= found.interval[1]

@@ -61,7 +61,7 @@ def test_an_installed_copy_audits_adult(origin, wheel, environment, shared, tmp_
     for engine in ("auto", "spark"):
         text = run(tools / "sparkfair", "audit", shared / "adult.csv", *ADULT, "--engine", engine, cwd=tmp_path)
         assert "0.358" in text
-        assert "0.518349" in text
+        assert "0.518, proved" in text
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

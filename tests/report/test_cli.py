@@ -182,5 +182,5 @@ def test_adult_through_spark_submit(shared, tmp_path):
     submit = Path(pyspark.__file__).parent / "bin" / "spark-submit"
     arguments = [ROOT / "jobs" / "audit.py", shared / "adult.csv", *ADULT, "--json", tmp_path / "report.json"]
     done = process(submit, "--master", "local[2]", *arguments, SPARK_LOCAL_IP="127.0.0.1")
-    assert done.returncode == 0 and "by sex: impact ratio 0.358" in done.stdout and "0.518349" in done.stdout
+    assert done.returncode == 0 and "by sex: impact ratio 0.358" in done.stdout and "0.518, proved" in done.stdout
     assert "pyspark" in json.loads((tmp_path / "report.json").read_text())["provenance"]["versions"]

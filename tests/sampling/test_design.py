@@ -50,7 +50,7 @@ def coverage(skewed, strata, allocation):
     cells = population(skewed)
     full = sf.count(cells, **OPTIONS, frequency="n")
     rates, msd = sf.disparate_impact(full, "race").groups.set_index("race").rate, sf.msd(full).value
-    ratio, held = rates.min() / rates.max(), {}
+    ratio, held = rates.min() / rates["0"], {}  # the other races are no higher, or too small to be the reference
     for counts in samples(cells, strata, **allocation):
         groups = sf.disparate_impact(counts, "race", reference=0).groups.set_index("race")
         checks = {"msd": (msd, *sf.msd(counts).interval)}
