@@ -131,15 +131,14 @@ class ParquetFiles(Files):
 
     def empty(self, columns: Sequence[str]) -> list[pa.Table]:
         """A table with no rows for each schema among the files."""
-        schemas: list[tuple[Any, File]] = []
+        schemas: list[pa.Schema] = []
+        tables = []
         for file, footer in self.footers.items():
             schema = footer.schema.to_arrow_schema()
-            if not any(schema.equals(seen) for seen, _ in schemas):
-                schemas.append((schema, file))
-        tables = []
-        for _, file in schemas:
-            with self._opened(file, columns) as (opened, _):
-                tables.append(self._own(flattened(opened.schema_arrow.empty_table()), columns))
+            if schema not in schemas:
+                schemas.append(schema)
+                with self._opened(file, columns) as (opened, _):
+                    tables.append(self._own(flattened(opened.schema_arrow.empty_table()), columns))
         return tables
 
     @contextlib.contextmanager

@@ -12,14 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkfair.engines.amounts import Amount, amounts, products
+from sparkfair.engines.local.kernel import offsets
 from sparkfair.engines.refusals import refuse_identifier, refuse_type
 from sparkfair.engines.tally import Coded, Tally, tally_of
 from sparkfair.errors import DataError
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import SAMPLE, Spec
-from sparkfair.stats.grouping import code_type
 
-_DENSE_SPAN = 512
 _THREADED_ROWS = 100_000
 
 
@@ -102,10 +101,9 @@ def _encode_arrow(column: pa.ChunkedArray, name: str) -> Coded:
 
 
 def _encode_integers(values: np.ndarray) -> Coded:
-    if len(values) and (span := int(values.max()) - int(low := values.min()) + 1) <= _DENSE_SPAN:
-        # Both sides wrap to the narrow type together, so the difference is right.
-        codes = np.subtract(values, low, dtype=code_type(span), casting="unsafe")
-        return Coded([int(low) + offset for offset in range(span)], codes)
+    if found := offsets(values):
+        codes, span = found
+        return Coded(list(span), codes)
     codes, distinct = pd.factorize(values)
     return Coded(distinct, codes)
 

@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparkfair.stats.grouping import code_type
+
 MOST_CELLS = 2**21
 MOST_LEVELS = 2**16
 _INTEGER_SPAN = 512
@@ -73,6 +75,18 @@ class DenseCells:
         self._sums = {name: np.bincount(places, amounts, space) for name, amounts in sums.items()}
 
 
+def offsets(integers: np.ndarray) -> tuple[np.ndarray, range] | None:
+    """Each integer's position in the range that they span, if that is short. This needs no hashing."""
+    if not len(integers):
+        return None
+    low, high = integers.min(), integers.max()
+    size = int(high) - int(low) + 1
+    if size > _INTEGER_SPAN:
+        return None
+    # Both sides wrap to the narrow type together, so the difference is right.
+    return np.subtract(integers, low, dtype=code_type(size), casting="unsafe"), range(int(low), int(high) + 1)
+
+
 def _coded(column: pa.Array, known: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """Each row's position among the `known` values, and those values with the column's new ones at the end."""
     codes, own = _own_codes(column)
@@ -87,13 +101,9 @@ def _coded(column: pa.Array, known: pa.Array) -> tuple[np.ndarray, pa.Array]:
 
 def _own_codes(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """Each row's position among some values that include all of the column's, null too."""
-    if pa.types.is_integer(column.type) and not column.null_count:
-        integers = column.to_numpy()
-        low, high = integers.min(), integers.max()
-        if int(high) - int(low) < _INTEGER_SPAN:
-            # Both sides wrap to the narrow type together, so the difference is right.
-            codes = np.subtract(integers, low, dtype=np.int32, casting="unsafe")
-            return codes, pa.array(range(int(low), int(high) + 1), column.type)
+    if pa.types.is_integer(column.type) and not column.null_count and (found := offsets(column.to_numpy())):
+        codes, span = found
+        return codes, pa.array(span, column.type)
     if pa.types.is_null(column.type):
         return np.zeros(len(column), np.int32), pa.nulls(1)
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
