@@ -20,6 +20,7 @@ from sparkfair.impact.law144.tables import local_law_144
 from sparkfair.impact.tables import MOST_GROUPS, fits, tables_of
 from sparkfair.io.columns import resolve
 from sparkfair.io.opening import columns_in
+from sparkfair.io.snapshots import pinned
 from sparkfair.io.source import Source, describe
 from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.judgement import Judgement
@@ -59,6 +60,8 @@ def audit(data: Any, asked: AuditOptions) -> Report:
     if asked.ll144:
         codes = [asked.ll144["sex"], asked.ll144["race"]]
         data, spec = (data.with_codes(codes), spec) if isinstance(data, Counts) else (data, spec.declaring(codes, {}))
+    if not counted:
+        data = pinned(data)
     if asked.features:
         resolve(asked.features, columns_in(data))
     population = _census(asked.population)
@@ -95,6 +98,7 @@ def audit(data: Any, asked: AuditOptions) -> Report:
 def compare(a: Any, b: Any, asked: CompareOptions) -> Report:
     """Find the subgroups in which two tables differ most, such as training data and this month's applicants."""
     start = time.perf_counter()
+    a, b = pinned(a), pinned(b)
     asked.say("Counting")
     counts = count_two_samples(a, b, **asked.given(TwoSampleOptions))
     return _compared(counts, asked, f"A is {describe(a)} and B is {describe(b)}", start)
