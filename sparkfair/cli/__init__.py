@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from sparkfair import __version__
 from sparkfair.cli import alternatives, audit, sample
-from sparkfair.cli.console import inform
+from sparkfair.cli.console import report_error
 from sparkfair.errors import GateError, SparkfairError
-from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.failures import Outage, spark_errors
 from sparkfair.spark.sessions import own_spark
 
 RAN, FAILED, BAD_INPUT, GATE_TRIPPED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -30,8 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with own_spark(), spark_errors():
             args.run(args)
     except SparkfairError as error:
-        inform(str(error))
-        return GATE_TRIPPED if isinstance(error, GateError) else BAD_INPUT
+        report_error(error)
+        return GATE_TRIPPED if isinstance(error, GateError) else FAILED if isinstance(error, Outage) else BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     return RAN
@@ -49,8 +49,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sparkfair",
         description="Audit decisions for bias at warehouse scale.",
-        epilog=f"Exit codes: {RAN} ran; {FAILED} unexpected failure; {BAD_INPUT} bad input or configuration; "
-        f"{GATE_TRIPPED} a --fail-on gate tripped.",
+        epilog=f"Exit codes: {RAN} ran; {FAILED} an outage or an unexpected failure; "
+        f"{BAD_INPUT} bad input or configuration; {GATE_TRIPPED} a --fail-on gate tripped.",
     )
     parser.add_argument("--version", action="version", version=f"sparkfair {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

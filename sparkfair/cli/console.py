@@ -7,11 +7,21 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from sparkfair.spark.failures import cause_of
+from sparkfair.spark.platforms import in_job
 from sparkfair.text import printable
 
 
 def inform(message: str) -> None:
     print("sparkfair:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+
+
+def report_error(error: Exception) -> None:
+    """One message. In a job's log its cause comes first, so that the message is still the last line."""
+    if in_job():
+        for line in cause_of(error).splitlines():
+            print(printable(line.expandtabs(4)), file=sys.stderr)
+    inform(str(error))
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from sparkfair.errors import DataError, SparkfairError
 from sparkfair.spark.internals import stack_trace
+from sparkfair.spark.platforms import in_job
 from sparkfair.spark.sql import literal
 from sparkfair.text import redacted
 
@@ -22,6 +23,13 @@ _CAUSES = {
     rf"{_OPEN}(.*?){_CLOSE}": "{0}",
     r"Path does not exist: (.*?)\.?(?: SQLSTATE|$)": "There is no file or folder at {0}. Check the path.",
     r"The table or view (\S+) cannot be found": "There is no catalog table {0}, and no such file. Check the name.",
+    **{
+        rf"Failed to find (?:the )?data source: {name.lower()}\b": (
+            f"This is a table in the {name} format, whose files also hold deleted rows, and this Spark has no reader "
+            f"for the format {name.lower()}. Add the {name} package (spark-submit --packages)."
+        )
+        for name in ("Delta", "Iceberg", "Hudi")
+    },
     r"(?:Failed to find (?:the )?data source:) ([\w.]*\w)": (
         "This Spark has no reader for the format {0}. Check the name, or add its package (spark-submit --packages)."
     ),
@@ -63,6 +71,14 @@ _CAUSES = {
 _FILE = re.compile(
     r"(?:reading file|footer for file:?|converted in file|Exception:) (?:\w+\{path=)?(\w+:/[^\s;]*[^\s;.])"
 )
+_OUTAGE = re.compile(
+    r"(Connection (?:to \S+ )?(?:refused|reset|timed out)|(?:Connect|Read) timed out|UnknownHostException: \S+"
+    r"|Unable to execute HTTP request|Status Code: 5\d\d|StatusCode\.UNAVAILABLE|NETWORK_CONNECTION)",
+)
+
+
+class Outage(DataError):
+    """A store, a database or the cluster did not answer. The input may be right, and a later run may work."""
 
 
 def failing(message: str) -> str:
@@ -89,10 +105,28 @@ def spark_errors(blame: str | None = None) -> Iterator[None]:
     except Exception as error:
         if not type(error).__module__.startswith(("pyspark", "py4j")):
             raise
-        message = _known_cause(error) or (blame and f"{blame}: {_first_line(error)}")
-        if not message:
+        if outage := outage_in(error, blame or "Spark stopped"):
+            raise outage from error
+        if not (message := _known_cause(error) or (blame and f"{blame}: {_first_line(error)}")):
             raise
-        raise DataError(_one_line(message)) from None
+        # Spark's own words may quote a row. A job's log has them already, and a notebook should not.
+        raise DataError(_one_line(message)) from (error if in_job() else None)
+
+
+def outage_in(error: Exception, what: str) -> Outage | None:
+    if found := _OUTAGE.search(f"{error}\n{stack_trace(error)}"):
+        return Outage(_one_line(f"{what}: a server did not answer ({found[1]}). Check its address, or run again."))
+    return None
+
+
+def cause_of(error: BaseException) -> str:
+    """All that is known of the failures behind an error, the JVM's stack trace included, less credentials."""
+    causes = []
+    while cause := error.__cause__:
+        text, trace = f"Caused by {type(cause).__name__}: {cause}", stack_trace(cause)
+        causes.append(text if trace in text else f"{text}\n{trace}")
+        error = cause
+    return redacted("\n".join(causes))
 
 
 def _known_cause(error: Exception) -> str | None:

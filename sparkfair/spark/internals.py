@@ -32,8 +32,8 @@ def arrow_of(frame: Any) -> Any:
     return pa.Table.from_batches(batches) if batches else to_arrow_schema(frame.schema).empty_table()
 
 
-def stack_trace(error: Exception) -> str:
-    return str(getattr(error, "_stackTrace", None) or getattr(error, "stackTrace", ""))
+def stack_trace(error: BaseException) -> str:
+    return str(getattr(error, "_stackTrace", None) or getattr(error, "stackTrace", None) or "")
 
 
 def start_jvm(launch: Callable[[], Any] | None) -> None:
@@ -41,6 +41,13 @@ def start_jvm(launch: Callable[[], Any] | None) -> None:
     from pyspark import SparkContext
 
     SparkContext._ensure_initialized(gateway=launch() if launch and not SparkContext._gateway else None)
+
+
+def on_classpath(resource: str) -> bool:
+    from pyspark import SparkContext
+
+    jvm: Any = SparkContext._jvm
+    return jvm.Thread.currentThread().getContextClassLoader().getResource(resource) is not None
 
 
 class Hadoop:

@@ -6,15 +6,17 @@ import contextlib
 import importlib.util
 import logging
 import os
+import re
 import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from sparkfair.errors import SparkfairError
-from sparkfair.spark.internals import start_jvm
+from sparkfair.spark.internals import on_classpath, start_jvm
+from sparkfair.spark.platforms import databricks_client, in_job, on_databricks, submitted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 _EVERYWHERE = {
     "spark.app.name": "sparkfair",
     "spark.master": "local[*]",
-    "spark.log.level": "OFF",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.legacy.javaCharsets": "true",
 }
@@ -37,8 +38,7 @@ _ON_ONE_MACHINE = {
     "spark.sql.artifact.isolation.enabled": "false",
 }
 _OWN_JVM = {"spark.driver.memory": "4g", "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"}
-# Where one of these is set, the session is someone else's to configure and to stop.
-_PROVIDED = ("SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")
+_NAMES_A_METASTORE = re.compile(r"spark\.(hadoop\.|sql\.)?(hive\.metastore\.|javax\.jdo\.)")
 
 _started: list[SparkSession] = []
 
@@ -61,7 +61,12 @@ def active_session() -> SparkSession | None:
 
 def spark_expected() -> bool:
     """Whether the user has chosen Spark: by a session, by spark-submit or by the platform."""
-    return active_session() is not None or any(name in os.environ for name in ("PYSPARK_GATEWAY_PORT", *_PROVIDED))
+    return active_session() is not None or submitted() or _provided()
+
+
+def _provided() -> bool:
+    """Whether the session is someone else's to configure and to stop."""
+    return "SPARK_REMOTE" in os.environ or on_databricks()
 
 
 def spark_installed() -> bool:
@@ -74,19 +79,38 @@ def session() -> SparkSession:
         return running
     if not spark_installed():
         raise SparkfairError("This needs Spark, which is not installed. Install it with: pip install 'pyspark>=3.5'")
+    if databricks_client():
+        return _databricks_session()
     from pyspark.sql import SparkSession
 
-    if any(name in os.environ for name in _PROVIDED):
+    if _provided():
         return SparkSession.builder.getOrCreate()
     _started.append(SparkSession.builder.config(map=_defaults()).getOrCreate())
     return _started[-1]
 
 
+def started_here(spark: SparkSession) -> bool:
+    """Whether sparkfair started the session, which then ends with this program."""
+    return spark in _started
+
+
+def _databricks_session() -> SparkSession:
+    from databricks.connect import DatabricksSession
+
+    try:
+        return DatabricksSession.builder.getOrCreate()
+    except Exception as error:  # it raises a bare Exception for a missing cluster
+        raise SparkfairError(
+            f"databricks-connect has no session: {error} Set DATABRICKS_CONFIG_PROFILE, or start a session first."
+        ) from error
+
+
 @contextlib.contextmanager
 def own_spark() -> Iterator[None]:
-    """Run a command: keep PySpark's logs off the terminal, and stop a session that starts within."""
+    """Run a command: keep PySpark's logs off a terminal, and stop a session that starts within."""
     earlier, level = len(_started), logging.root.manager.disable
-    logging.disable(logging.ERROR)  # PySpark logs a JVM stack trace for each error that it also raises
+    if not in_job():
+        logging.disable(logging.ERROR)  # PySpark logs a JVM stack trace for each error that it also raises
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"pyspark\.")
@@ -102,14 +126,21 @@ def _defaults() -> dict[str, Any]:
     """Our settings, less those that the user has made. Only the JVM knows which these are."""
     from pyspark import SparkConf
 
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    start_jvm(None if submitted else _quiet_jvm)
+    start_jvm(None if submitted() else _quiet_jvm)
     theirs = SparkConf()
     local = theirs.get("spark.master", "local").startswith("local")
-    ours = _EVERYWHERE | (_ON_ONE_MACHINE if local else {})
+    ours = _EVERYWHERE | (_ON_ONE_MACHINE if local else {}) | ({} if submitted() else {"spark.log.level": "OFF"})
+    if _has_metastore(name for name, _ in theirs.getAll()):
+        ours["spark.sql.catalogImplementation"] = "hive"
     # The launcher turns the progress bar on for every Python program that it takes for a shell.
-    unwanted = {} if submitted else {"spark.ui.showConsoleProgress": "false", "spark.app.name": "sparkfair"}
+    unwanted = {} if submitted() else {"spark.ui.showConsoleProgress": "false", "spark.app.name": "sparkfair"}
     return {name: value for name, value in ours.items() if not theirs.contains(name)} | unwanted
+
+
+def _has_metastore(settings: Iterable[str]) -> bool:
+    """Spark's shells use a Hive metastore unasked, and programs must ask. Asking for none would make one here."""
+    named = any(map(_NAMES_A_METASTORE.match, settings)) or on_classpath("hive-site.xml")
+    return (named or os.path.isdir("metastore_db")) and on_classpath("org/apache/hadoop/hive/conf/HiveConf.class")
 
 
 def _quiet_jvm() -> Any:

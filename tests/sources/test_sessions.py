@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -76,3 +77,28 @@ print(active_session())
 """
     run = python(code, PYSPARK_SUBMIT_ARGS="--master local[1] --conf spark.sql.shuffle.partitions=7 pyspark-shell")
     assert (run.stdout, run.stderr) == ("local[1] 7 127.0.0.1\nNone\n", "")
+
+
+@pytest.mark.slow
+def test_a_submitted_job_keeps_sparks_log_and_the_cause(tmp_path):
+    import pyspark
+
+    (tmp_path / "t.parquet").write_text("not Parquet at all")
+    home, job = Path(pyspark.__file__).parent, Path(__file__).resolve().parents[2] / "jobs" / "audit.py"
+    submit = [home / "bin" / "spark-submit", job, "t.parquet", *AUDIT[2:]]
+    run = subprocess.run(submit, cwd=tmp_path, env=os.environ | {"SPARK_HOME": str(home)}, capture_output=True)
+    log, ours = run.stderr.decode(), run.stdout.decode().splitlines()  # spark-submit joins Python's two streams
+    assert run.returncode == 2
+    assert " ERROR " in log
+    assert "is damaged, cut short" in ours[-1]
+    assert any("is not a Parquet file" in line for line in ours[:-1])
+
+
+def test_databricks_connect_gives_the_session(python, tmp_path):
+    package = tmp_path / "databricks" / "connect"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "class DatabricksSession:\n    class builder:\n        getOrCreate = lambda: 'a remote session'\n"
+    )
+    assert python("from sparkfair.spark.sessions import session; print(session())").stdout == "a remote session\n"
+    assert python(command(*AUDIT)).returncode == 0  # a file on this machine is counted here
