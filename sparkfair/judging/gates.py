@@ -16,7 +16,7 @@ from sparkfair.text import crossed, joined
 from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, ROUNDING
 
 PASSED, TRIPPED, UNDECIDED = "passed", "tripped", "undecided"
-
+_UNMEASURED = "Something could not be measured, as the opening of the report says."
 
 Decision = tuple[str, str]
 
@@ -28,6 +28,14 @@ def check_gates(fail_on: Any, judged: Judgement) -> list[GateData]:
         status, reason = _DECIDERS[gate.name](judged, gate.limit)
         results.append({"gate": str(gate), "status": status, "reason": reason})
     return results
+
+
+def with_omissions(gates: Iterable[GateData]) -> list[GateData]:
+    """The gates of a report to which something unmeasured has since been added."""
+    undecided: Any = {"status": UNDECIDED, "reason": _UNMEASURED}
+    return [
+        gate | undecided if gate["gate"].startswith("verdict") and gate["status"] == PASSED else gate for gate in gates
+    ]
 
 
 def raise_for(gates: Iterable[GateData]) -> None:
@@ -49,7 +57,7 @@ def _verdict(judged: Judgement, limit: str) -> Decision:
             return TRIPPED, f"An impact ratio {_where(failing)} is under {judged.criteria.threshold:g}."
         named += ", and no attribute's impact ratio is under the threshold"
     if judged.unmeasured or not (judged.tables or judged.searches):
-        return UNDECIDED, "Something could not be measured, as the opening of the report says."
+        return UNDECIDED, _UNMEASURED
     return PASSED, f"No finding is {named}."
 
 

@@ -7,6 +7,7 @@ applied to tonight's counts, and two findings are one when they are about mostly
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -99,6 +100,16 @@ def published(tracked: Sequence[Row]) -> list[Row]:
     """The changes for a report: no figures, and only findings that some report has named."""
     fields = ("key", "who", "severity", "status", "since", "listed", "note")
     return [{name: finding[name] for name in fields} for finding in tracked if finding["named"]]
+
+
+def check_stored(finding: Row) -> None:
+    """Raise a built-in error unless a stored finding has all that `track` reads."""
+    datetime.date.fromisoformat(finding["since"])
+    texts = [finding[name] for name in ("key", "who", "severity", "measure", "origin", "status")]
+    if finding["conditions"] is not None:
+        texts += [text for each in _rule(finding["conditions"]).conditions for text in (each.attribute, *each.values)]
+    if not all(isinstance(text, str) for text in texts) or not {"listed", "named", "note"} <= finding.keys():
+        raise TypeError
 
 
 def _upgraded(finding: Row) -> Row | None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import datetime
 import json
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from sparkfair.errors import DataError
 from sparkfair.io import locations, storage
-from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED
+from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED, check_stored
 from sparkfair.schema import Row
 from sparkfair.text import crossed
 
@@ -22,7 +25,8 @@ class History:
     def __init__(self, folder: str, files: Iterable[str], series: str, day: str) -> None:
         prefix = f"runs/{series}/"
         self._day, self._path = day, locations.join(folder, f"{prefix}{day}.json")
-        names = sorted(name for name in files if name.startswith(prefix) and name < f"{prefix}{day}")
+        own = re.compile(prefix + r"\d{4}-\d\d-\d\d\.json")
+        names = sorted(name for name in files if own.fullmatch(name) and name < f"{prefix}{day}")
         self.earlier = [read_record(locations.join(folder, name)) for name in names[1 - TREND_RUNS :]]
 
     def record(self, data: Row, tracked: Sequence[Row]) -> Row:
@@ -51,14 +55,25 @@ def _figures(data: Row) -> Iterator[tuple[Row, float | None]]:
 
 
 def read_record(path: locations.Location) -> Row:
+    content = storage.read_bytes(path)
     try:
-        record = json.loads(storage.read_bytes(path).decode())
-        newer = record["format_version"] > FORMAT_VERSION
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        record = json.loads(content)
+        if not (newer := record["format_version"] > FORMAT_VERSION):
+            _check(record)
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise DataError(f"The run record {str(path)!r} is damaged. Delete it; no counts are lost.") from None
     if newer:
         raise DataError(f"The run record {str(path)!r} was written by a later release. Upgrade sparkfair.")
     return dict(record)
+
+
+def _check(record: Row) -> None:
+    """Use every part that a later run will, so that damage shows here."""
+    datetime.date.fromisoformat(record["day"])
+    if not all(math.isfinite(value) for value in record["figures"].values() if value is not None):
+        raise ValueError
+    for finding in record["findings"]:
+        check_stored(finding)
 
 
 def summary(history: Row) -> list[str]:
@@ -70,6 +85,9 @@ def summary(history: Row) -> list[str]:
         lines.append(f"Days that have left the source, and so the audit: {_some(days['removed'])}.")
     if window["days_without_data"]:
         lines.append(f"{window['days_without_data']:,} of the window's {window['days']:,} days have no data.")
+    if history["without_outcomes"]:
+        empty = _some(history["without_outcomes"])
+        lines.append(f"Days on which no row has a usable outcome, so that all are left out: {empty}.")
     if window["undated_rows"]:
         lines.append(f"{window['undated_rows']:,} rows have no day, so they are in no window.")
     if history["previous"]:

@@ -10,11 +10,14 @@ from typing import Any
 from sparkfair.auditing import audit
 from sparkfair.dates import today
 from sparkfair.errors import DataError
-from sparkfair.io import locations
 from sparkfair.io.source import describe
 from sparkfair.io.storage import fingerprint
+from sparkfair.judging.gates import with_omissions
 from sparkfair.nightly import changes, history
 from sparkfair.nightly.drift import drift
+from sparkfair.nightly.labels import without_pending_labels
+from sparkfair.nightly.owner import absolute
+from sparkfair.nightly.splitting import DAY
 from sparkfair.nightly.store import DailyCounts
 from sparkfair.options.analyses import tables_in
 from sparkfair.options.commands import DailyOptions, NightlyOptions
@@ -32,8 +35,11 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     store = DailyCounts(data, **run.given(DailyOptions))
     last = run.until or _newest(store.days)
     first = _days_before(last, run.window - 1) if run.window else min([*store.days[:1], last])
-    counts = store.between(first, last) if run.window or run.until else store.between()
-    report = audit(counts, progress=run.progress, **run.questions())
+    counts = store.window(first, last) if run.window or run.until else store.window(None, None)
+    labelled = without_pending_labels(counts)
+    report = audit(labelled, progress=run.progress, **run.questions())
+    if labelled is not counts:
+        report = _with_omission(report, "Error rates are undefined, as nobody in the window is labeled qualified yet.")
     analysis = {name: value for name, value in run.questions().items() if name not in _NO_BEARING_ON_FINDINGS}
     if run.by is not None:
         analysis["by"] = tables_in(run.by)[0]
@@ -48,8 +54,9 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     span = (last - first).days + 1
     section = {
         "run_id": uuid.uuid4().hex,
+        "name": run.name,
         "config_fingerprint": fingerprint([store.spec.to_dict(), run.day, run.window, analysis]),
-        "state_fingerprint": fingerprint(_absolute(store.folder)),
+        "state_fingerprint": fingerprint(absolute(store.folder)),
         "window": {
             "first": str(first),
             "last": str(last),
@@ -63,6 +70,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
             "removed": sorted(str(day) for day in store.known.difference(store.days) if day),
             "reused": len(set(days).difference(store.counted)),
         },
+        "without_outcomes": _days_without_outcomes(store, first, last) if counts.rows.missing_outcome else [],
         "previous": previous["day"],
         "changes": changes.published(tracked),
         "trends": past.trends(shown, record),
@@ -95,6 +103,14 @@ def _drift(store: DailyCounts, first: datetime.date, last: datetime.date, run: N
     return {"baseline": {"first": str(max(start, store.days[0])), "last": str(end)}, **found}
 
 
-def _absolute(location: str) -> str:
-    path = locations.local_path(location)
-    return str(path.resolve()) if path else location
+def _days_without_outcomes(store: DailyCounts, first: datetime.date, last: datetime.date) -> list[str]:
+    if (counts := store.by_day(first, last)) is None:
+        return []
+    analyzed = {level.key for level in counts.attribute(DAY).levels}
+    return [str(datetime.date.fromordinal(int(day))) for day in sorted({*counts.tally.columns[DAY].values} - analyzed)]
+
+
+def _with_omission(report: Report, sentence: str) -> Report:
+    data = report.to_dict()
+    revised = {"unmeasured": [*data["unmeasured"], sentence], "gates": with_omissions(data["gates"])}
+    return Report(data | revised, report.results)

@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from sparkfair.counts.counting import count_with
 from sparkfair.counts.counts import Counts
-from sparkfair.dates import Day, day_of
+from sparkfair.dates import Day
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
-from sparkfair.engines.tally import Tally, tally_of
-from sparkfair.errors import DataError, LimitError
-from sparkfair.nightly.partitions import Partitions, in_one_piece, rows_by_day
+from sparkfair.engines.opening import dataset_of
+from sparkfair.engines.tally import Tally, merge, tally_of
+from sparkfair.errors import DataError, LimitError, require_unchanged
+from sparkfair.nightly.days import keys_in, rows_by_day
+from sparkfair.nightly.hashing import in_one_piece
+from sparkfair.nightly.partitions import Partitions, Piece
 from sparkfair.options.spec import Spec
 from sparkfair.spark.sql import identifier
 from sparkfair.spark.transfer import fetch
 
-_DAY = "(day)"
+DAY = "(day)"
 _FIRST_BATCH = 8
 
 
 @dataclass(frozen=True)
 class DayCounter:
     partitions: Partitions
-    day: Sequence[str]
     spec: Spec
     max_cells: int
 
@@ -38,6 +38,7 @@ class DayCounter:
         while waiting:
             batch = waiting[:size]
             if tallies := self._count(batch):
+                self._refuse_lost_columns(tallies)
                 yield tallies
                 waiting = waiting[size:]
                 size = max(1, int(0.75 * self.max_cells / max(1, *map(len, tallies.values()))))
@@ -46,18 +47,33 @@ class DayCounter:
 
     def _count(self, days: Sequence[Day]) -> dict[Day, Tally] | None:
         """None if the days have too many cells together."""
+        if (pieces := self.partitions.pieces(days)) is not None:
+            return self._added(pieces, days)
         table = self.partitions.table(days)
         if len(days) == 1:
             return {days[0]: self._tally(table)}
-        if isinstance(table, LocalDataset):
-            return self._split_rows(table, days)
-        counts = count_with(self._dated(table), self.spec.of_part().within(_DAY), max_cells=self.max_cells)
-        if not isinstance(counts, Counts):
+        together = self._counted(self._dated(table), self.spec.within(DAY))
+        if together is None:
             return None
-        tallies = self._split_cells(counts.tally, days)
-        if any(column.digits for column in counts.tally.columns.values()):
+        tallies = self._split_cells(together, days)
+        if any(column.digits for column in together.columns.values()):
             return self._on_own_grids({day: int(tally.n.sum()) for day, tally in tallies.items()})
         return tallies
+
+    def _refuse_lost_columns(self, tallies: dict[Day, Tally]) -> None:
+        """Read beside other days, a column that a day lacks is null, and its people would drop out in silence."""
+        for name in self.spec.keys:
+            empty = [day for day, tally in tallies.items() if list(tally.columns[name].values) == [None]]
+            if empty and name != self.spec.label:
+                self.partitions.refuse_lacking(empty, name)
+
+    def _added(self, pieces: Iterable[Piece], days: Sequence[Day]) -> dict[Day, Tally]:
+        found: dict[Day, Tally] = {}
+        for day, rows in pieces:
+            tally = self._tally(rows)
+            found[day] = merge([found[day], tally], self.spec) if day in found else tally
+        require_unchanged(len(found) == len(days))
+        return found
 
     def _on_own_grids(self, sizes: dict[Day, int]) -> dict[Day, Tally]:
         """A batch's grid can be coarser than a window needs. So small days come to the driver, and large go alone."""
@@ -71,43 +87,41 @@ class DayCounter:
             table = self.partitions.table(days)
             if len(days) == 1:
                 found[days[0]] = self._tally(table)
-            elif isinstance(table, LocalDataset):
-                found |= self._split_rows(table, days)
-            else:
-                found |= replace(self, day=[_DAY])._split_rows(LocalDataset(fetch(self._dated(table))), days)
+                continue
+            rows = in_one_piece(fetch(self._dated(table).frame))
+            positions = _expected(rows_by_day(keys_in(rows, [DAY]), self.partitions.reading.calendar), days)
+            found |= {day: self._tally(LocalDataset(rows.take(own))) for day, own in positions.items()}
         return found
 
-    def _dated(self, table: Dataset) -> Any:
+    def _dated(self, table: Dataset) -> Dataset:
         """The counted columns of a Spark table, and each row's day."""
         from sparkfair.nightly.scanning import day_key
 
-        return table.frame.select(*map(identifier, self.spec.columns), day_key(table.frame, self.day).alias(_DAY))
-
-    def _split_rows(self, rows: LocalDataset, days: Sequence[Day]) -> dict[Day, Tally]:
-        table = in_one_piece(rows.table)
-        positions = _expected(rows_by_day(table, self.day), days)
-        return {day: self._tally(table.take(own)) for day, own in positions.items()}
+        counted = [identifier(name) for name in self.spec.columns if table.has(name)]
+        return dataset_of(table.frame.select(*counted, day_key(table.frame, self.partitions.reading.day).alias(DAY)))
 
     def _split_cells(self, tally: Tally, days: Sequence[Day]) -> dict[Day, Tally]:
-        key, parts = tally.columns[_DAY], defaultdict(list)
-        ends = np.cumsum(np.bincount(key.codes, minlength=len(key.values)))
-        for value, cells in zip(key.values, np.split(np.argsort(key.codes, kind="stable"), ends), strict=False):
-            if len(cells):
-                parts[day_of(value)].append(cells)
-
         def part(cells: np.ndarray) -> Tally:
             own = tally.take(cells)
             return tally_of({name: own.columns[name] for name in self.spec.keys}, own.n, own.sums, self.spec)
 
-        joined = {day: np.concatenate(cells) for day, cells in parts.items()}
-        return {day: part(cells) for day, cells in _expected(joined, days).items()}
+        by_day = rows_by_day(tally.columns[DAY], self.partitions.reading.calendar)
+        return {day: part(cells) for day, cells in _expected(by_day, days).items()}
 
-    def _tally(self, table: Any) -> Tally:
-        # On a quiet day a group could be taken for an ID, so the window is checked instead.
-        counts = count_with(table, self.spec.of_part(), max_cells=self.max_cells)
-        if not isinstance(counts, Counts):
+    def _tally(self, table: Dataset) -> Tally:
+        if (tally := self._counted(table, self.spec)) is None:
             raise too_many_cells("One day", self.max_cells)
-        return counts.tally
+        return tally
+
+    def _counted(self, table: Dataset, spec: Spec) -> Tally | None:
+        """None if there are too many cells. A table that has no column of labels yet has missing ones."""
+        unlabelled = spec.label is not None and not table.has(spec.label)
+        present = replace(spec, label=None) if unlabelled else spec
+        # On a quiet day a group could be taken for an ID, so the window is checked instead.
+        counts = count_with(table, present.of_part(), max_cells=self.max_cells)
+        if not isinstance(counts, Counts):
+            return None
+        return merge([counts.tally.with_constant(str(spec.label), None)], spec) if unlabelled else counts.tally
 
 
 def too_many_cells(what: str, max_cells: int) -> LimitError:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from sparkfair.dates import Day, day_option
+from sparkfair.dates import DAY_FIRST, MONTH_FIRST, Day, day_option
 from sparkfair.errors import OptionError
 from sparkfair.options.analyses import Alpha, Confidence, Costs, Progress, Seed
 from sparkfair.options.audit import FromCounts, FromRows
@@ -21,6 +21,7 @@ from sparkfair.options.kinds import (
     FLAG,
     PATH,
     SHARE,
+    TEXT,
     Names,
     choice,
     column_names,
@@ -58,6 +59,10 @@ class Days(Options):
         "the column or folder with each row's date, or those of its year, month and day",
         required=True,
     )
+    day_format: Option[str | None] = Option(
+        choice(MONTH_FIRST, DAY_FIRST), "how to read 01/02/2025, if no other date in the column shows it"
+    )
+    name: Option[str | None] = Option(TEXT, "what to call this audit in its report and result tables")
     detect: Option[str] = Option(
         choice("files", "content"),
         "notice changes by files' sizes and times where possible, or by hashing rows",

@@ -7,7 +7,11 @@ import pyarrow as pa
 import pytest
 
 import sparkfair as sf
-from sparkfair.nightly import partitions, splitting
+from sparkfair.dates import Calendar
+from sparkfair.engines.local.dataset import LocalDataset
+from sparkfair.nightly import folders, splitting
+from sparkfair.nightly.partitions import Reading
+from sparkfair.options.spec import Spec
 
 
 def store(lake, data=None, **options):
@@ -102,7 +106,7 @@ def test_a_stratified_sample_is_not_counted_as_a_population(lake):
 
 
 def test_ambiguous_dates_are_refused(lake):
-    with pytest.raises(sf.DataError, match="not a date such as"):
+    with pytest.raises(sf.DataError, match="Set `day_format`"):
         store(lake, lake.rows().assign(day="01/02/2024"))
 
 
@@ -130,9 +134,9 @@ def test_damaged_files_are_made_again(lake, cells):
 
 def test_a_day_that_changes_while_it_is_read_is_not_trusted_later(lake, cells, monkeypatch):
     lake.add(0)
-    table = partitions.Folders.table
+    pieces = folders.Folders.pieces
     with monkeypatch.context() as patch:
-        patch.setattr(partitions.Folders, "table", lambda self, days: (lake.add(0), table(self, days))[1])
+        patch.setattr(folders.Folders, "pieces", lambda self, days: (lake.add(0), pieces(self, days))[1])
         assert store(lake).between().rows.total == 400
     (lake.path / "day=2024-01-01" / "part-1.parquet").unlink()  # back to the files that were listed
     assert store(lake).between().rows.total == 200
@@ -171,10 +175,11 @@ def test_limits_and_guards(lake):
 @pytest.mark.parametrize("log", ["_delta_log", "_spark_metadata"])
 def test_a_table_with_a_log_is_not_judged_by_its_folders(lake, log):
     lake.add(0)
-    assert partitions.Folders.of(sf.Source(lake.path), ["day"], [])
+    reading = Reading(sf.Source(lake.path), Spec.of(**lake.options), ["day"], Calendar())
+    assert folders.Folders.of(reading)
     (lake.path / log).mkdir()
     (lake.path / log / "0.json").write_text("{}")
-    assert partitions.Folders.of(sf.Source(lake.path), ["day"], []) is None
+    assert folders.Folders.of(reading) is None
 
 
 @pytest.mark.parametrize("protected", [["sex", "race", "age"], ["sex", "income"]])
@@ -184,7 +189,7 @@ def test_spark_counts_days_together(spark, lake, cells, monkeypatch, protected):
     passes, count_with = [], splitting.count_with
 
     def watched(table, *args, **options):
-        passes.extend([table] * hasattr(type(table), "selectExpr"))
+        passes.extend([table] * (not isinstance(table, LocalDataset)))
         return count_with(table, *args, **options)
 
     monkeypatch.setattr(splitting, "count_with", watched)
