@@ -33,6 +33,8 @@ SETTINGS = {
     # Tests run short queries, for which the optimising compiler never pays off.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
 }
+# Those tests need the connectors' jars and servers, which `.ci/lakes` installs.
+collect_ignore = [] if "SPARKFAIR_TEST_LAKES" in os.environ else ["lakes"]
 
 
 def pytest_configure(config):

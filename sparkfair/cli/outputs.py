@@ -11,7 +11,10 @@ import sparkfair as sf
 from sparkfair.cli.console import inform
 from sparkfair.errors import OptionError
 from sparkfair.io import storage
+from sparkfair.io.catalogs import quoted, require_lasting
+from sparkfair.io.files import in_catalog
 from sparkfair.io.locations import Location, local_path, refuse_overwrite
+from sparkfair.text import redacted
 
 if TYPE_CHECKING:
     from sparkfair.report.report import Report
@@ -20,15 +23,20 @@ STDOUT = "-"
 
 
 def stored_outputs(outputs: Mapping[str, str]) -> dict[str, str]:
-    return {name: location for name, location in outputs.items() if location != STDOUT}
+    """The outputs that are files or folders."""
+    kept = {name: location for name, location in outputs.items() if location != STDOUT}
+    return {name: location for name, location in kept.items() if name != "tables" or not in_catalog(location)}
 
 
 def check_outputs(outputs: Mapping[str, str], inputs: Iterable[Location | None]) -> None:
     """Refuse an output that would replace an input, or that plainly cannot be written."""
     if outputs.get("tables") == STDOUT or list(outputs.values()).count(STDOUT) > 1:
         raise OptionError(f"Only one of --json, --html, --markdown and --csv can be {STDOUT!r}, standard output.")
-    refuse_overwrite(stored_outputs(outputs).values(), inputs)
-    for name, location in stored_outputs(outputs).items():
+    files = stored_outputs(outputs)
+    if "tables" in outputs and "tables" not in files:
+        require_lasting(outputs["tables"])
+    refuse_overwrite(files.values(), inputs)
+    for name, location in files.items():
         if name == "tables" or (path := local_path(location)) is None:
             continue
         if os.path.exists(path) and not os.path.isfile(path):
@@ -41,13 +49,11 @@ def check_outputs(outputs: Mapping[str, str], inputs: Iterable[Location | None])
 def deliver(report: Report, outputs: Mapping[str, str]) -> None:
     """Write the outputs and print the report. Only then raise for a gate."""
     renderers = {"json": report.to_json, "html": report.to_html, "markdown": report.to_markdown, "csv": report.to_csv}
-    rendered, stored = (
-        {name: render() for name, render in renderers.items() if name in outputs},
-        stored_outputs(outputs),
-    )
+    rendered = {name: render() for name, render in renderers.items() if name in outputs}
+    stored = {name: location for name, location in outputs.items() if location != STDOUT}
     for name, location in stored.items():
         if name == "tables":
-            sf.write_tables(report, location)
+            sf.write_tables(report, quoted(location) if in_catalog(location) else location)
         elif name == "csv":  # spreadsheets read UTF-8 only if it starts with a byte order mark
             storage.write_bytes(location, rendered.pop(name).encode("utf-8-sig"))
         else:
@@ -61,5 +67,11 @@ def deliver(report: Report, outputs: Mapping[str, str]) -> None:
     except BrokenPipeError:  # a reader such as `head` has seen enough, and the gates still decide the exit code
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if stored:
-        inform(f"Wrote {', '.join(stored.values())}")
+        inform(f"Wrote {redacted(', '.join(stored.values()))}")
+    for name, location in stored.items():
+        if name != "tables" and storage.is_folder_of_versions(location):
+            inform(
+                f"Spark Connect cannot name a file, so {redacted(location)} is a folder, and its one part file is the "
+                "report. For a plain file, write to this machine, to a volume, or to S3 with keys that this client has."
+            )
     report.raise_for_gates()

@@ -5,24 +5,25 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from sparkfair.io.locations import is_hidden, join
+from sparkfair.io.locations import for_spark, is_hidden, join
 from sparkfair.spark.sessions import session
 from sparkfair.text import redacted
 
 STREAM = "stream"
 TABLE_LOGS = {
-    "_delta_log/*.json": "delta",
+    "_delta_log": "delta",
     "metadata/*.metadata.json": "iceberg",
     ".hoodie/hoodie.properties": "hudi",
     "_spark_metadata/*": STREAM,
 }
 """A folder with one of these inside has a log that says which files count. Reading them all would count others."""
 COMPRESSED = re.compile(r"\.(gz|bz2|zst)$", re.IGNORECASE)
+_JAVA_NUMBER = re.compile(r"\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?[df]|0x[\da-f.]+p[+-]?\d+[df]?)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, order=True)
@@ -62,6 +63,13 @@ class File:
         return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
+def text_keys(files: Iterable[File]) -> set[str]:
+    """The partition columns with a value that Java alone takes for a number. Spark would read 1D and 1F both as 1."""
+    folders = {file.path.rpartition("/")[0]: file for file in files}
+    pairs = (pair for file in folders.values() for pair in file.partition.items())
+    return {key for key, value in pairs if value and _JAVA_NUMBER.fullmatch(value)}
+
+
 def list_locally(path: str, root: str) -> Iterator[File]:
     """The file at `path`, or those below it in order, but for the ones that Spark hides."""
     try:
@@ -78,15 +86,22 @@ def list_locally(path: str, root: str) -> Iterator[File]:
             raise
 
 
-def list_with_spark(patterns: Sequence[str], base: str | None = None) -> list[File]:
-    """The files that are not empty, at or below some paths or globs. None is opened."""
-    scanned = scan(patterns).selectExpr("path", "length", "unix_micros(modificationTime)")
+def list_with_spark(patterns: Sequence[str], base: str | None = None, *, with_empty: bool = False) -> list[File]:
+    """The files at or below some paths or globs, by default those that are not empty. None is opened."""
+    scanned = scan(patterns)
+    rows = scanned.selectExpr("path", "length", "unix_micros(modificationTime)").collect()
+    # Whether an empty file gives a row depends on the store.
+    found = dict.fromkeys(map(_plain_uri, scanned.inputFiles() if with_empty else ()), (0, 0))
+    found |= {_plain_uri(uri): (size, micros) for uri, size, micros in rows if size}
     roots, files = [_root_pattern(path) for path in ([base] if base else patterns)], []
-    for uri, size, micros in sorted(scanned.collect()):
-        path = unquote(uri)
-        root = next((found[0] for root in roots if (found := root.match(path))), path)
+    for path, (size, micros) in sorted(found.items()):
+        root = next((match[0] for root in roots if (match := root.match(path))), path)
         files.append(File(path, root, size, micros * 1000))
     return files
+
+
+def _plain_uri(uri: str) -> str:
+    return re.sub(r"^file:/+", "file:/", unquote(uri))
 
 
 def scan(patterns: Sequence[str]) -> Any:
@@ -97,7 +112,8 @@ def exists_for_spark(pattern: str) -> bool:
     from pyspark.errors import AnalysisException
 
     try:
-        scan([pattern]).isStreaming  # noqa: B018 (Connect analyses a plan only when asked)
+        # Given one path alone, Spark first looks for a stream's log in it, and logs a stack trace if it is absent.
+        scan([pattern, pattern]).isStreaming  # noqa: B018 (Connect analyses a plan only when asked)
     except AnalysisException as error:
         if "PATH_NOT_FOUND" not in str(error):
             raise
@@ -107,15 +123,28 @@ def exists_for_spark(pattern: str) -> bool:
 
 def table_log(folder: str, *, local: bool) -> str | None:
     """The format of the log that the folder holds, if it holds one."""
+    if not local and not any_log_for_spark([folder]):
+        return None
     for log, name in TABLE_LOGS.items():
-        if glob.glob(f"{glob.escape(folder)}/{log}") if local else exists_for_spark(join(folder, log)):
+        if glob.glob(f"{glob.escape(folder)}/{log}") if local else exists_for_spark(join(literally(folder), log)):
             return name
     return None
 
 
+def any_log_for_spark(folders: Sequence[str]) -> bool:
+    """Whether any of some folders, all in one store, holds a log. It takes one call of Spark."""
+    parts = [re.split(r"(?<=[^:/])/|(?<=:)/(?!/)|(?<=://)/", f"{literally(folder)}/", maxsplit=1) for folder in folders]
+    logs = (join(below, log).lstrip("/").replace(",", "\\,") for _, below in parts for log in TABLE_LOGS)
+    return bool(parts) and exists_for_spark(f"{parts[0][0]}/{{{','.join(logs)}}}")
+
+
 def literally(path: str) -> str:
-    """A path that Spark will not take for a glob."""
-    return re.sub(r"[\[\]{}*?\\]", r"\\\g<0>", path.replace(os.sep, "/"))
+    """A path that Spark will not take for a glob, nor look for on another filesystem."""
+    return re.sub(r"[\[\]{}*?\\]", r"\\\g<0>", for_spark(path))
+
+
+def is_glob(path: str) -> bool:
+    return bool(re.search(r"[*?\[{]", path))
 
 
 def _root_pattern(path: str) -> re.Pattern[str]:

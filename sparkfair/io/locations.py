@@ -1,4 +1,8 @@
-"""What a path or a URL names: where it is, whether Spark hides it, and whether it overlaps another."""
+"""What a path or a URL names: where it is, whether Spark hides it, and whether it overlaps another.
+
+A path with no scheme is on this machine, whatever Spark's default filesystem is. A Unity Catalog volume has the
+same path on every machine.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sparkfair.errors import OptionError
+from sparkfair.spark.platforms import databricks_client, in_cluster_mode, on_databricks
 
 Location = str | os.PathLike[str]
 
@@ -22,7 +27,27 @@ def local_path(location: Location) -> Path | None:
     text = os.fspath(location)
     if text.startswith("file:"):
         return Path(re.sub(r"^file:(//(localhost)?)?", "", text))
-    return None if _SCHEME.match(text) else Path(text).expanduser()
+    if on_databricks() and text.startswith("dbfs:/Volumes/"):  # mounted there, and closed to Hadoop's FileSystem
+        return Path(text.removeprefix("dbfs:"))
+    return None if is_url(text) else Path(text).expanduser()
+
+
+def is_url(path: str) -> bool:
+    """Whether the path says itself which filesystem it is on."""
+    return bool(_SCHEME.match(path)) or (path.startswith("/Volumes/") and databricks_client())
+
+
+def for_spark(location: Location) -> str:
+    """A path with its scheme, so that Spark cannot look for it on its default filesystem."""
+    text = os.fspath(location)
+    if _SCHEME.match(text):
+        return text
+    if is_url(text):
+        return f"dbfs:{text}"
+    text = os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/")
+    if on_databricks() and text.startswith(("/Volumes/", "/dbfs/")):
+        return f"dbfs:{text.removeprefix('/dbfs')}"
+    return f"file:///{text.lstrip('/')}"
 
 
 def join(location: Location, *names: str) -> str:
@@ -35,15 +60,24 @@ def is_hidden(name: str) -> bool:
 
 
 def refuse_overwrite(outputs: Iterable[Location | None], inputs: Iterable[Location | None]) -> None:
-    """Refuse an output that is an input, lies inside one, holds one, or is another output."""
+    """Refuse an output that is an input, lies inside one, holds one, or is another output, or would be lost."""
     taken = [(os.fspath(given), "input") for given in inputs if given]
     for output in (os.fspath(given) for given in outputs if given):
+        _refuse_discarded(output)
         for other, role in taken:
             if _overlap(output, other) and (role == "input" or _parts(output) == _parts(other)):
                 raise OptionError(
                     f"The output {output!r} would overwrite, or mix with, the {role} {other!r}. Write it elsewhere."
                 )
         taken.append((output, "output"))
+
+
+def _refuse_discarded(output: str) -> None:
+    if not is_url(output) and not on_databricks() and in_cluster_mode():
+        raise OptionError(
+            f"{output!r} has no scheme, so it is on the driver's disk, which cluster mode discards with the job. "
+            "Give a URL such as hdfs:///… or s3a://…, or file:///… for a mount that lasts."
+        )
 
 
 def _overlap(output: str, other: str) -> bool:

@@ -14,16 +14,20 @@ import pyarrow as pa
 
 from sparkfair.errors import DataError, OptionError
 from sparkfair.io.batches import BATCH_ROWS, Batches
+from sparkfair.io.catalogs import parts_of
 from sparkfair.io.columns import matches, resolve
 from sparkfair.io.csv.dialect import CsvOptions
 from sparkfair.io.documents import SHEET_SEPARATOR, read_json, read_sas, read_stata
 from sparkfair.io.fields import kept_rows, with_fields
-from sparkfair.io.files import NOT_FOR_SPARK, Found, find_locally, is_table
+from sparkfair.io.files import FORMATS, NOT_FOR_SPARK, TABLE_FORMATS, Found, find_locally, is_table
 from sparkfair.io.local_reader import MOST_CSV_BYTES, CsvFiles, Files, ParquetFiles, WholeFiles, read_local
+from sparkfair.io.locations import is_url
 from sparkfair.io.source import Source, describe
 from sparkfair.io.spark_reader import filtered, read_with_spark
+from sparkfair.io.text_types import plainly_typed, without_views
 from sparkfair.options.spec import DESIGN_SUFFIX
 from sparkfair.spark.failures import spark_errors
+from sparkfair.spark.platforms import databricks_client
 from sparkfair.spark.sessions import session, spark_expected, spark_installed
 from sparkfair.spark.transfer import to_spark
 from sparkfair.values import folded
@@ -58,6 +62,7 @@ def opened(data: Any, columns: Sequence[str], streamed: bool = False) -> tuple[A
             return kept_rows(read_local(files, wanted), data.kept), nested
         data = _with_spark(data, found, columns, whole=False)
     data, nested = with_fields(data, columns_in(data), columns)
+    data = plainly_typed(data)
     names = columns_in(data)
     positions = {name: names.index(actual) for name, actual in resolve(_with_design(columns, names), names).items()}
     if isinstance(data, pa.Table):
@@ -86,6 +91,7 @@ def read(data: Any, columns: Sequence[str] = ()) -> DataFrame:
     if isinstance(data, Source):
         data = _with_spark(data, _find(data), columns)
     data, _ = with_fields(data, columns_in(data), columns)
+    data = plainly_typed(data)
     return _spelled(to_spark(data, session()) if is_local(data) else data, columns)
 
 
@@ -122,20 +128,6 @@ def recognised(data: Any) -> Any:
     return Source(data)
 
 
-def without_views(table: pa.Table) -> pa.Table:
-    """Text may come as views, which few of Arrow's functions take."""
-
-    def plain(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_dictionary(kind):
-            return pa.dictionary(kind.index_type, plain(kind.value_type), kind.ordered)
-        if pa.types.is_struct(kind):
-            return pa.struct([field.with_type(plain(field.type)) for field in kind])
-        return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
-
-    schema = pa.schema([field.with_type(plain(field.type)) for field in table.schema])
-    return table if schema == table.schema else table.cast(schema)
-
-
 def _with_design(columns: Sequence[str], available: Sequence[str]) -> list[str]:
     designs = [name for name in available if name.endswith(DESIGN_SUFFIX)]
     return list(dict.fromkeys([*columns, *designs, *(name.removesuffix(DESIGN_SUFFIX) for name in designs)]))
@@ -157,32 +149,40 @@ def _with_spark(source: Source, found: Found | None, required: Sequence[str], wh
     if not source.kept:
         return frame
     frame, added = with_fields(frame, frame.columns, source.kept)
+    frame = plainly_typed(frame)
     actual = resolve(source.kept, frame.columns)
     return kept_rows(frame, {actual[name]: values for name, values in source.kept.items()}).drop(*added)
 
 
 def _find(source: Source) -> Found | None:
-    """What the location holds on this machine. A plain path that no Spark could find fails without a JVM."""
+    """What the location holds on this machine. A plain path that is not here fails without a JVM."""
     if is_table(source) or not all(source.paths):
         return None
-    found = find_locally(source)
-    elsewhere = source.engine != "local" and (spark_expected() or "HADOOP_CONF_DIR" in os.environ)
-    if found is None and not elsewhere:
+    found, chosen = find_locally(source), (source.format or "").lower()
+    if found is None and chosen in ("", *FORMATS.values(), *TABLE_FORMATS):
         for path in source.paths:
-            by_name = (
-                source.format and not re.search(r"[/\\]", path) and source.format.lower() not in ("csv", "parquet")
-            )
-            if not by_name and not re.search(r"^\w\w+:|\{", path) and not find_locally(Source(path, "any")):
-                raise DataError(f"There is no file or folder at {path!r}. Check the path.")
+            by_name = chosen == "iceberg" and parts_of(path)
+            if not (by_name or is_url(path) or re.search(r"^\w\w+:|\{", path) or find_locally(Source(path, "any"))):
+                elsewhere = spark_expected() or "HADOOP_CONF_DIR" in os.environ
+                hint = " A path with no scheme is the driver's: for the cluster's, write hdfs:///… or dbfs:/…"
+                raise DataError(f"There is no file or folder at {path!r}. Check the path.{hint * elsewhere}")
     return found
 
 
 def _for_this_process(source: Source, found: Found | None, columns: int, streamed: bool = False) -> Files | None:
     """The files, if they are to be read without Spark."""
     forced = source.engine == "local" or bool(found and found.format in NOT_FOR_SPARK and not source.sql)
-    if not forced and (source.engine == "spark" or source.sql or spark_expected()):
+    remote = databricks_client()  # whose cluster cannot see this machine's files
+    if source.as_of is not None or (
+        not forced and (source.engine == "spark" or source.sql or (spark_expected() and not remote))
+    ):
         return None
     files = _local_files(source, found) if found and not found.streamed else None
+    if files is None and forced and found and found.format in TABLE_FORMATS:
+        raise OptionError(
+            f"{describe(source)!r} is a table in the {found.format.title()} format, whose files also hold deleted "
+            "rows. Only Spark can read it: drop `engine`."
+        )
     if files is None and forced:
         raise OptionError(
             f"Only Spark can read {describe(source)!r}: engine='local' takes files on this machine, as CSV (without "
@@ -190,7 +190,7 @@ def _for_this_process(source: Source, found: Found | None, columns: int, streame
         )
     if streamed and isinstance(files, ParquetFiles):
         return files
-    return files if files and (forced or files.modest(columns) or not spark_installed()) else None
+    return files if files and (forced or remote or files.modest(columns) or not spark_installed()) else None
 
 
 def _local_files(source: Source, found: Found) -> Files | None:

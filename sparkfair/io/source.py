@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from sparkfair.errors import OptionError
@@ -23,6 +25,14 @@ def _filter(option: str, value: Any) -> Any:
         return TEXT.read(option, value)
     kept = values_by_column(option, value)
     return kept if all(kept.values()) else refuse(option, "at least one value for each column", value)
+
+
+def _version(option: str, value: Any) -> int | str:
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, bool) or not isinstance(value, Integral | str) or str(value)[:1] in ("", "-"):
+        refuse(option, "a version's number, a time, or an Iceberg tag or branch", value)
+    return int(str(value)) if str(value).isascii() and str(value).isdigit() else str(value)
 
 
 class Source(Options, kw_only=False):
@@ -45,6 +55,10 @@ class Source(Options, kw_only=False):
     engine: Option[str] = Option(
         choice("auto", "spark", "local"), "where to count; auto reads local files in process if it can", "auto"
     )
+    as_of: Option[int | str | None] = Option(
+        Kind(_version, "int | str | datetime", "text"),
+        "read a Delta or Iceberg table as it was: a version's number, a time in UTC, or an Iceberg tag or branch",
+    )
 
     def __post_init__(self) -> None:
         if self.engine == "local" and self.sql:
@@ -52,6 +66,8 @@ class Source(Options, kw_only=False):
                 "`where` is Spark SQL here, so it cannot run with engine='local'. Give it as {column: values} "
                 "(--keep COLUMN VALUE), or drop `engine`."
             )
+        if self.engine == "local" and self.as_of is not None:
+            raise OptionError("`as_of` is for Delta and Iceberg tables, which only Spark reads. Drop `engine`.")
         if not self.paths or not (self.format or all(self.paths)):
             raise OptionError("The location of the data is empty. Give a path or a table's name.")
 
@@ -98,4 +114,5 @@ def describe(data: Any) -> str:
     more = f" and {len(others):,} more" if others else ""
     kept = (f"{name} is {joined([name_of(value) for value in values], 'or')}" for name, values in data.kept.items())
     where = f" where {data.sql or ' and '.join(kept)}" if data.where else ""
-    return f"{redacted(first) or data.format}{more}{where}"
+    version = "" if data.as_of is None else f" {'at version' if isinstance(data.as_of, int) else 'as of'} {data.as_of}"
+    return f"{redacted(first) or data.format}{more}{version}{where}"

@@ -1,7 +1,7 @@
 """List, read and atomically write small files on any filesystem that Spark can reach.
 
 A path with no scheme, or with `file:`, is this machine's (FUSE mounts such as /Volumes included) and
-needs no JVM. Any other goes through the Spark session, with the session's own credentials.
+needs no JVM. Any other goes through the Spark session, by one of the ways in `remote`.
 """
 
 from __future__ import annotations
@@ -11,22 +11,18 @@ import hashlib
 import io
 import json
 import os
-import re
 import stat
-import time
-import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparkfair.errors import DataError
-from sparkfair.io.listing import File, exists_for_spark, list_locally, list_with_spark, literally, scan
-from sparkfair.io.locations import Location, join, local_path
-from sparkfair.spark.internals import Hadoop, is_connect
-from sparkfair.spark.sessions import session
-
-_VERSION = re.compile(r"/sparkfair-\d+-\w+/part-[^/]+$")
+from sparkfair.io import remote
+from sparkfair.io.listing import File, exists_for_spark, list_locally, list_with_spark, literally
+from sparkfair.io.locations import Location, for_spark, join, local_path
+from sparkfair.spark.failures import outage_in
+from sparkfair.text import redacted
 
 
 def list_files(location: Location) -> list[File]:
@@ -38,7 +34,7 @@ def list_files(location: Location) -> list[File]:
             pattern = literally(join(location))
             found = list_with_spark([pattern]) if exists_for_spark(pattern) else []
     # Under Connect a file is a folder of its versions, of which the newest comes last.
-    newest = {_VERSION.sub("", file.path): file for file in found}
+    newest = {remote.VERSION.sub("", file.path): file for file in found}
     return sorted(replace(file, path=path) for path, file in newest.items())
 
 
@@ -69,14 +65,25 @@ def parquet_bytes(table: Any, **options: Any) -> bytes:
 
 
 def delete(location: Location) -> None:
-    """Remove a file if it is there. Spark Connect cannot, and leaves it."""
+    """Remove a file if it is there."""
     with _failures("delete", location):
         _filesystem(location).delete()
 
 
 def writes_folders(location: Location) -> bool:
-    """Whether a file written here becomes a folder of its versions, as under Spark Connect."""
-    return isinstance(_filesystem(location), _Connect)
+    """Whether a table here is best written by Spark's own writer, as under Spark Connect."""
+    return isinstance(_filesystem(location), remote.ThroughSpark)
+
+
+def is_folder_of_versions(location: Location) -> bool:
+    """Whether a text file that is written here becomes a folder."""
+    return type(_filesystem(location)) is remote.ThroughSpark
+
+
+def markers(folder: str, prefixes: tuple[str, ...]) -> dict[str, bytes] | None:
+    """The content of a folder's hidden files whose names begin so. None where only Spark's readers reach it."""
+    with _failures("list", folder):
+        return _filesystem(folder).markers(prefixes)
 
 
 @contextlib.contextmanager
@@ -84,17 +91,15 @@ def _failures(verb: str, location: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not isinstance(error, OSError) and not type(error).__module__.startswith(("py4j", "pyspark")):
+        if not isinstance(error, OSError) and not type(error).__module__.startswith(("py4j", "pyspark", "databricks")):
             raise
+        what = f"Cannot {verb} {redacted(os.fspath(location))!r}"
         cause = getattr(error, "strerror", None) or str(getattr(error, "java_exception", error)).split("\n")[0]
-        raise DataError(f"Cannot {verb} {os.fspath(location)!r}: {cause}.") from error
+        raise outage_in(error, what) or DataError(f"{what}: {redacted(cause)}.") from error
 
 
-def _filesystem(location: Location) -> _Local | _Hadoop | _Connect:
-    if path := local_path(location):
-        return _Local(path)
-    spark = session()
-    return (_Connect if is_connect(spark) else _Hadoop)(spark, join(location))
+def _filesystem(location: Location) -> _Local | remote.Remote:
+    return _Local(path) if (path := local_path(location)) else remote.at(join(for_spark(location)))
 
 
 class _Local:
@@ -110,7 +115,7 @@ class _Local:
             return
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(_draft_name())
+        draft = target.with_name(remote.draft_name())
         try:
             with draft.open("xb") as stream:
                 mode = (target if target.exists() else draft).stat().st_mode
@@ -126,58 +131,8 @@ class _Local:
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)
 
-
-class _Hadoop(Hadoop):
-    def read(self) -> bytes:
-        with contextlib.closing(self.fs.open(self.path)) as stream:
-            return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
-
-    def write(self, data: bytes, private: bool) -> None:
-        fs, target = self.fs, self.path
-        if fs.exists(target) and fs.getFileStatus(target).isDirectory():
-            raise OSError("it is a folder")
-        draft, previous = (self.new_path(target.getParent(), _draft_name()) for _ in range(2))
-        try:
-            with contextlib.closing(fs.create(draft, False)) as stream:
-                if private:
-                    fs.setPermission(draft, self.jvm.org.apache.hadoop.fs.permission.FsPermission("640"))
-                stream.write(bytearray(data))
-            if not fs.rename(draft, target):  # HDFS and object stores do not rename onto a file
-                fs.rename(target, previous)
-                if not fs.rename(draft, target) and fs.rename(previous, target):
-                    raise OSError("the filesystem refused to rename a file")
-                fs.delete(previous, False)
-        finally:
-            fs.delete(draft, False)
-
-    def delete(self) -> None:
-        self.fs.delete(self.path, False)
-
-
-class _Connect:
-    """Connect can only write folders. So a file is a folder of whole versions, and the newest counts."""
-
-    def __init__(self, session: Any, location: str) -> None:
-        self.session, self.location = session, location
-
-    def read(self) -> bytes:
-        rows = scan([literally(self.location)]).orderBy("path").select("path", "content").tail(1)
-        if not rows:
-            raise OSError("it is empty")
-        path, content = rows[0]
-        return bytes(content[:-1] if _VERSION.search(path) else content)  # the text writer ends with "\n"
-
-    def write(self, data: bytes, private: bool) -> None:
-        frame = self.session.createDataFrame([(bytearray(data),)], "content binary")
-        version = join(self.location, f"sparkfair-{time.time_ns()}-{uuid.uuid4().hex[:8]}")
-        frame.selectExpr("CAST(content AS STRING)").coalesce(1).write.text(version, compression="none", lineSep="\n")
-
-    def delete(self) -> None:
-        pass
-
-
-def _draft_name() -> str:
-    return f".sparkfair-{uuid.uuid4().hex}.tmp"
+    def markers(self, prefixes: tuple[str, ...]) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self.path.iterdir() if path.name.startswith(prefixes)}
 
 
 def fingerprint(data: Any) -> str:

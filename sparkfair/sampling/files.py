@@ -57,7 +57,7 @@ def _write_parquet(sample: Any, location: str) -> int:
         storage.write_bytes(locations.join(location, "part-0.parquet"), parquet_bytes(sample), private=True)
         return len(sample)
     with spark_errors(f"Cannot write {location!r}"):
-        sample.write.parquet(location, mode="error")
+        sample.write.parquet(locations.for_spark(location), mode="error")
         return sample.sparkSession.read.parquet(literally(location)).count()
 
 

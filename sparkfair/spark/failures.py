@@ -33,6 +33,7 @@ _CAUSES = {
     r"(?:Failed to find (?:the )?data source:) ([\w.]*\w)": (
         "This Spark has no reader for the format {0}. Check the name, or add its package (spark-submit --packages)."
     ),
+    r"Cannot find snapshot with ID (\d+)": "The table has no snapshot {0}. It may have expired. Check `as_of`.",
     r"No FileSystem for scheme \"?(\w+)|Class org\.apache\.hadoop\.fs\.(\w+)\S* not found": (
         "This Spark cannot reach {0} paths. Add the file system's connector (spark-submit --packages)."
     ),

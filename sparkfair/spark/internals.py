@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -10,12 +11,34 @@ def is_connect(spark: Any) -> bool:
     return ".connect." in type(spark).__module__
 
 
-def explained(frame: Any, mode: Literal["simple", "cost"]) -> str:
+def explained(frame: Any, mode: Literal["formatted", "cost"]) -> str:
     """The public explain() only prints, and capturing stdout would take other threads' output too."""
     if is_connect(frame.sparkSession):
         return str(frame._explain_string(mode=mode))
-    execution = frame._jdf.queryExecution()
-    return str(execution.stringWithStats() if mode == "cost" else execution.executedPlan().toString())
+    return str(frame.sparkSession._jvm.PythonSQLUtils.explainString(frame._jdf.queryExecution(), mode))
+
+
+def logical_steps(frame: Any) -> set[str]:
+    """The kinds of step in a classic session's optimized plan, and of relation that it scans.
+
+    "Nondeterministic", "UDF" and "Subquery" stand for such expressions, wherever they are.
+    """
+    plan = frame._jdf.queryExecution().optimizedPlan()
+    patterns = frame.sparkSession._jvm.org.apache.spark.sql.catalyst.trees.TreePattern
+    kinds = {"UDF": [patterns.SCALA_UDF(), patterns.PYTHON_UDF()], "Subquery": [patterns.PLAN_EXPRESSION()]}
+    steps = {kind for kind, each in kinds.items() if any(map(plan.containsPattern, each))}
+    if not plan.deterministic():
+        steps.add("Nondeterministic")
+    waiting = [plan]
+    while waiting:
+        node = waiting.pop()
+        steps.add(name := node.nodeName())
+        if name in ("LogicalRelation", "DataSourceV2ScanRelation"):
+            scanned = node.relation() if name == "LogicalRelation" else node.scan()
+            steps.add("JDBC" if re.search(r"jdbc|V1ScanWrapper", scanned.getClass().getName()) else name)
+        children = node.children()
+        waiting += map(children.apply, range(children.size()))
+    return steps
 
 
 def arrow_of(frame: Any) -> Any:

@@ -10,23 +10,51 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
 from sparkfair.errors import DataError
-from sparkfair.spark.internals import explained
+from sparkfair.spark.internals import explained, is_connect, logical_steps
 
-_NODE = re.compile(r"^[\s:+\-]*(?:\*\(\d+\) )?(?:Photon)?(\w+)")
-_PLAIN_NODES = {
-    *("AdaptiveSparkPlan", "Project", "Filter", "Union", "Generate", "ColumnarToRow", "ResultStage"),
-    *("FileScan", "BatchScan", "Scan", "LocalTableScan", "Range"),
+_PLAIN_STEPS = {
+    *("Project", "Filter", "Union", "Generate", "LocalRelation", "Range", "InMemoryRelation"),
+    *("LogicalRelation", "DataSourceV2ScanRelation", "HiveTableRelation"),
 }
-_COSTLY_TEXT = re.compile(r"udf|ExistingRDD|JDBCRelation|subquery|\b(randn?|uuid|shuffle)\(", re.IGNORECASE)
+_OPERATOR = re.compile(r"([\s:+\-]*)(?:\* )?(?:Photon)?(\w.*?) +\((\d+)\)")
+_PLAIN_OPERATOR = re.compile(
+    r"(AdaptiveSparkPlan|Project|Filter|Union|Generate|ColumnarToRow|RowToColumnar|ResultStage|TableCacheQueryStage"
+    r"|BatchScan|LocalTableScan|Range|Scan(?! (ExistingRDD|JDBC|OneRow|\S*V1ScanWrapper)))\b"
+)
+_CACHE = re.compile(r"InMemoryTableScan|Scan In-memory")
+_COSTLY_CALL = re.compile(
+    r"\b(randn?|random|randstr|uniform|uuid|shuffle|monotonically_increasing_id|spark_partition_id|input_file_\w+"
+    r"|reflect|java_method|udf(:\w+)?)\(|\bsubquery( |#)|\d more fields",
+    re.IGNORECASE,
+)
 _UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20}
 _SMALL_BYTES, _FEW_FILES = 16 * 2**20, 4
 
 
 def is_plain_scan(frame: DataFrame) -> bool:
     """Whether the plan only scans, projects and filters. Any other plan counts as costly."""
-    plan = explained(frame, "simple").split("InMemoryTableScan")[0]  # what is below a cache does not run
-    nodes = [match[1] for line in plan.splitlines() if (match := _NODE.match(line))]
-    return set(nodes) <= _PLAIN_NODES and not _COSTLY_TEXT.search(plan)
+    if is_connect(frame.sparkSession):
+        return is_plain_text(explained(frame, "formatted"))
+    return logical_steps(frame) <= _PLAIN_STEPS
+
+
+def is_plain_text(plan: str) -> bool:
+    """Connect shows a plan only as text. Its formatted kind has a tree, and then each operator's whole details."""
+    tree, _, rest = plan.strip().partition("\n\n")
+    details = dict(re.findall(r"^\((\d+)\) .*\n((?:.+\n)*)", f"{rest}\n", re.MULTILINE))
+    lines = [line for line in tree.splitlines() if not line.endswith("==")]
+    operators = [found for line in lines if (found := _OPERATOR.match(line))]
+    cached_below = None
+    for indent, name, number in (found.groups() for found in operators):
+        if cached_below is not None and len(indent) > cached_below:  # what is below a cache does not run
+            continue
+        cached_below = len(indent) if _CACHE.match(name) else None
+        computed = re.findall(r"^(?:Output|Condition|Arguments)\b.*", details.get(number, ""), re.MULTILINE)
+        if name.startswith(("Project", "Filter", "Generate")) and _COSTLY_CALL.search("\n".join(computed)):
+            return False
+        if cached_below is None and not _PLAIN_OPERATOR.match(name):
+            return False
+    return len(operators) == len(lines) > 0
 
 
 def is_small_scan(frame: DataFrame) -> bool:
