@@ -44,7 +44,7 @@ class ClusterCells:
         rows = rows.selectExpr("*", "if(favorable, mass, 0D) AS good", "if(favorable, 0D, mass) AS bad", "n AS people")
         return cls(rows, axes, [f"a{i}" for i in range(len(axes))])
 
-    def regrouped(self, axes: Sequence[Axis]) -> ClusterCells:
+    def regrouped(self, axes: Sequence[Axis], where: str = "TRUE") -> ClusterCells:
         """The cells on coarser `axes`, or on fewer."""
         codes, position = [], {axis.name: i for i, axis in enumerate(self.axes)}
         for axis in axes:
@@ -52,7 +52,16 @@ class ClusterCells:
             recoded = np.zeros(old.size, int)
             recoded[old.code_of] = axis.code_of
             codes.append(f"{array(recoded)}[{self._fields[position[axis.name]].sql}]")
-        return ClusterCells(self._kept.frame, axes, codes)
+        return ClusterCells(self._kept.frame.where(where), axes, codes)
+
+    def having(self, axis: Axis, first: int, last: int) -> str:
+        """The SQL condition that a cell's code on `axis` is from `first` to `last`."""
+        return f"{self._fields[self.axes.index(axis)].sql} BETWEEN {first} AND {last}"
+
+    def sizes_by_code(self, axis: Axis) -> np.ndarray:
+        codes = self._kept.frame.selectExpr(f"{self._fields[self.axes.index(axis)].sql} AS code")
+        table = fetch(codes.groupBy("code").count())
+        return np.bincount(table["code"].to_numpy(), table["count"].to_numpy(), axis.size).astype(np.int64)
 
     def level_sums(self, good: float, bad: float) -> list[np.ndarray]:
         """For each axis, by code: the summed negative weights (row 0, as magnitudes) and positive ones."""
@@ -65,9 +74,9 @@ class ClusterCells:
         sums[:, table["slot"].to_numpy()] = [table["down"].to_numpy(), table["up"].to_numpy()]
         return np.split(sums, offsets[1:-1], axis=1)
 
-    def collected(self) -> tuple[tuple[np.ndarray, ...], list[np.ndarray]]:
+    def collected(self, where: str = "TRUE") -> tuple[tuple[np.ndarray, ...], list[np.ndarray]]:
         """The codes, and the favorable mass, unfavorable mass and people of every cell."""
-        return self._unpacked(fetch(self._kept.frame))
+        return self._unpacked(fetch(self._kept.frame.where(where)))
 
     def sampled(self, size: int, good: float, bad: float) -> tuple[tuple[np.ndarray, ...], list[np.ndarray]]:
         """Like `collected`, for at most `size` cells, scaled up to stand for all.

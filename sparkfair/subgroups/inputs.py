@@ -19,10 +19,12 @@ from sparkfair.options.analyses import SearchOptions
 from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.gaps import measure, totals_of
 from sparkfair.subgroups.search.axes import Axis, Choice, axes_of
+from sparkfair.subgroups.search.branching import compile_kernel
 from sparkfair.subgroups.search.exact import Solver
 from sparkfair.subgroups.search.problem import Goal, WeightedCells
 
 DISADVANTAGED, ADVANTAGED = -1, 1
+SIGNS = {"any": (DISADVANTAGED, ADVANTAGED), "disadvantaged": (DISADVANTAGED,), "advantaged": (ADVANTAGED,)}
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Population:
     unfavorable: np.ndarray
     people: np.ndarray
     weighted: bool
+    whole: tuple[float, float] | None = None
+    """The favorable and the unfavorable mass of everyone, if these cells are only some of them."""
 
     @property
     def unit(self) -> float:
@@ -42,13 +46,13 @@ class Population:
         return float(self.favorable.sum() * self.unfavorable.sum())
 
     def problem(self, sign: int, options: SearchOptions, power: float = 0) -> tuple[WeightedCells, Goal]:
-        good, bad = self.favorable.sum(), self.unfavorable.sum()
+        good, bad = self.whole or (self.favorable.sum(), self.unfavorable.sum())
         # Left unnormalised, the weights are whole numbers, so that equal rules tie exactly.
         channels = [self.favorable * (sign * bad) - self.unfavorable * (sign * good)]
         goal = Goal(power, max_conditions=options.max_conditions or len(self.axes))
         if power:
             mass = self.favorable + self.unfavorable
-            lightest = (mass / self.people)[mass > 0].min() if self.weighted else 1.0
+            lightest = (mass / self.people)[mass > 0].min(initial=good + bad) if self.weighted else 1.0
             channels.append(mass)
             goal = replace(goal, least_mass=lightest, steepest=float(good if sign < 0 else bad))
         if options.min_size > 1:
@@ -111,7 +115,7 @@ class SearchInputs:
         `binned` names the attributes that the search put into bins, besides those whose axes are.
         """
         measured = measure(self.counts, rule)
-        log10_rules = uncertainty.log10_rules(rule, self.family)
+        log10_rules = uncertainty.log10_rules(rule.attributes, self.family)
         in_bins = {*binned, *(axis.name for axis in self.axes if axis.binned)}
         return {
             **vars(measured.gap),
@@ -123,11 +127,13 @@ class SearchInputs:
             "log10_rules": log10_rules,
             "binned": tuple(name for name in self.counts.spec.protected if name in in_bins),
             "among": self.among,
+            "permutations": 0,
         }
 
     def _start(self) -> None:
         if self.options.min_size > (people := int(self.everyone.n.sum())):
             raise DataError(f"`min_size` is {self.options.min_size:,}, but there are only {people:,} people.")
+        compile_kernel()
         self.deadline = time.monotonic() + self.options.time_limit
 
 

@@ -8,23 +8,23 @@ from sparkfair.counts.counting import AnyCounts, on_counts
 from sparkfair.counts.counts import Counts
 from sparkfair.counts.rules import Rule
 from sparkfair.design.precision import msd_interval
-from sparkfair.options.analyses import SearchOptions, Tolerance
+from sparkfair.options.analyses import SearchOptions, Seed, Tolerance
 from sparkfair.options.declared import Option
 from sparkfair.options.kinds import choice, number, whole
 from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.bins import slack
-from sparkfair.subgroups.inputs import ADVANTAGED, DISADVANTAGED, SearchInputs, apart_from
+from sparkfair.subgroups.inputs import SIGNS, SearchInputs, apart_from
+from sparkfair.subgroups.permutation import Permutations
 from sparkfair.subgroups.results import Discrepancy
 from sparkfair.subgroups.search.exact import Best, Method, best_of
 
 OVERLAP = 0.25
-_SIGNS = {"any": (DISADVANTAGED, ADVANTAGED), "disadvantaged": (DISADVANTAGED,), "advantaged": (ADVANTAGED,)}
 
 
-DIRECTION = choice(*_SIGNS)
+DIRECTION = choice(*SIGNS)
 
 
-class DirectedSearch(SearchOptions):
+class DirectedSearch(SearchOptions, Seed):
     direction: Option[str] = Option(DIRECTION, "any, disadvantaged (μ < ν) or advantaged", "any")
 
 
@@ -38,7 +38,7 @@ class MsdOptions(DirectedSearch, Tolerance):
     )
 
 
-class TopOptions(SearchOptions):
+class TopOptions(SearchOptions, Seed):
     k: Option[int] = Option(whole(1), "the most subgroups to give", 3)
     direction: Option[str] = Option(DIRECTION, "any, disadvantaged or advantaged", "disadvantaged")
     overlap: Option[float] = Option(number(0, 0.99), "the most of either of two subgroups that may be in both", OVERLAP)
@@ -52,21 +52,23 @@ def msd(counts: AnyCounts, options: MsdOptions) -> Discrepancy:
     (Němeček et al., KDD 2025). Ordered attributes are searched by range.
     """
     inputs = SearchInputs(counts, options, options.among)
-    return largest(inputs, options.direction, options.tolerance, options.method)
+    found = largest(inputs, options.direction, options.tolerance, options.method)
+    return Permutations(inputs, options.seed, options.direction).calibrated(found)
 
 
 @on_counts(TopOptions)
 def top_subgroups(counts: AnyCounts, options: TopOptions) -> list[Discrepancy]:
     """Up to `k` subgroups, each the best of those that differ from the ones before it, in one `time_limit`."""
     inputs = SearchInputs(counts.marginal(counts.spec.protected), options)
-    return distinct(inputs, options.k, options.direction, options.overlap)
+    found = distinct(inputs, options.k, options.direction, options.overlap)
+    return list(map(Permutations(inputs, options.seed, options.direction).calibrated, found))
 
 
 def largest(
     inputs: SearchInputs, direction: str, tolerance: float | None = None, method: Method = "branch and bound"
 ) -> Discrepancy:
     """A report makes dozens of side searches, so by default they skip the MILP's fixed cost."""
-    signs = _SIGNS[direction]
+    signs = SIGNS[direction]
     binned = [axis for axis in inputs.axes if axis.binned]
     between_edges = slack(inputs, binned, signs)
     # The tolerance must hold between the bins' edges too. One step down keeps the sum from rounding over it.
@@ -86,7 +88,7 @@ def largest(
 
 
 def distinct(inputs: SearchInputs, k: int, direction: str, overlap: float = OVERLAP) -> list[Discrepancy]:
-    counts, signs = inputs.counts.on_driver, _SIGNS[direction]
+    counts, signs = inputs.counts.on_driver, SIGNS[direction]
     assert counts
     population, searched = inputs.population(), Rule(known=inputs.known).covers(counts)
     problems = [population.problem(sign, inputs.options) for sign in signs]

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Sequence
 
 from sparkfair.counts.counting import AnyCounts, on_counts
-from sparkfair.options.analyses import SearchOptions
+from sparkfair.options.analyses import SearchOptions, Seed
 from sparkfair.options.declared import Option
 from sparkfair.options.kinds import whole
 from sparkfair.subgroups.inputs import DISADVANTAGED, SearchInputs
+from sparkfair.subgroups.permutation import Permutations
 from sparkfair.subgroups.results import Found
 from sparkfair.subgroups.search.axes import Axis
-from sparkfair.subgroups.search.exact import best_of
-from sparkfair.subgroups.search.greedy import polish, score_of, tidy
-from sparkfair.subgroups.search.problem import Incumbent
+from sparkfair.subgroups.search.exact import Best, best_of
+from sparkfair.subgroups.search.greedy import refined
 
 MIN_SIZE = 30
-_COARSE_STEPS = 10
+COARSE_STEPS = 10
 
 
-class SmallSearch(SearchOptions):
+class SmallSearch(SearchOptions, Seed):
     min_size: Option[int] = Option(whole(0), "the fewest people in a subgroup", MIN_SIZE)
 
 
@@ -30,7 +30,8 @@ def worst_ratio(counts: AnyCounts, options: SmallSearch) -> Found:
     It has the worst impact ratio against any one reference, and against everyone. If several have
     nobody selected, it is the largest of them.
     """
-    return lowest_rate(SearchInputs(counts.marginal(counts.spec.protected), options))
+    inputs = SearchInputs(counts, options)
+    return Permutations(inputs, options.seed).calibrated(lowest_rate(inputs))
 
 
 @on_counts(SmallSearch)
@@ -40,23 +41,28 @@ def clearest_gap(counts: AnyCounts, options: SmallSearch) -> Found:
     It finds a group too small for `msd` and too mild for `worst_ratio`, where chance gives lower rates.
     The search is exact over single levels and over ranges of tenths, and then refines the conditions.
     """
-    return clearest(SearchInputs(counts.marginal(counts.spec.protected), options))
+    inputs = SearchInputs(counts, options)
+    return Permutations(inputs, options.seed).calibrated(clearest(inputs))
 
 
 def lowest_rate(inputs: SearchInputs) -> Found:
-    problem = inputs.population().problem(DISADVANTAGED, inputs.options, power=1)
-    best = best_of([problem], 1.0, inputs.deadline)
+    best = _best(inputs, inputs.axes, power=1)
     return Found(**inputs.found(inputs.rule(best.choice), best.proved_by))
 
 
 def clearest(inputs: SearchInputs) -> Found:
-    rough = [Axis.of(inputs.counts.attribute(axis.name), False, _COARSE_STEPS) for axis in inputs.axes]
-    coarse = inputs.population(rough).problem(DISADVANTAGED, inputs.options, power=0.5)
-    best = best_of([coarse], 1.0, inputs.deadline)
+    rough = [Axis.of(inputs.counts.attribute(axis.name), False, COARSE_STEPS) for axis in inputs.axes]
+    best = _best(inputs, rough, power=0.5)
+    choice = best.choice
+    if inputs.counts.on_driver:
+        table, goal = inputs.population().problem(DISADVANTAGED, inputs.options, power=0.5)
+        choice = refined(table, goal, choice, inputs.options.time_limit)
+    return Found(**inputs.found(inputs.rule(choice), best.proved_by, [axis.name for axis in rough if axis.binned]))
 
-    table, goal = inputs.population().problem(DISADVANTAGED, inputs.options, power=0.5)
-    incumbent = Incumbent(time.monotonic() + inputs.options.time_limit)
-    incumbent.offer(score_of(table, goal, best.choice), best.choice)
-    polish(table, goal, incumbent)
-    rule = inputs.rule(tidy(table, goal, incumbent.choice))
-    return Found(**inputs.found(rule, best.proved_by, [axis.name for axis in rough if axis.binned]))
+
+def _best(inputs: SearchInputs, axes: Sequence[Axis], power: float) -> Best:
+    if inputs.counts.on_driver:
+        return best_of([inputs.population(axes).problem(DISADVANTAGED, inputs.options, power)], 1.0, inputs.deadline)
+    from sparkfair.subgroups.slices import best_in_slices
+
+    return best_in_slices(inputs, axes, [DISADVANTAGED], power)

@@ -134,10 +134,12 @@ class Found(Gap):
     """The attributes that were searched in bins, and not at every counted value."""
     among: str | None
     """The label that everyone who was searched has: "qualified", "unqualified" or None for any."""
+    permutations: int
+    """How many shuffles of the outcomes the p-value rests on. With 0 it is the union bound."""
 
     @property
     def p_value(self) -> float:
-        """A bound on the chance that fair data shows any subgroup this extreme, allowing for the search."""
+        """The chance, at most, that fair data shows any subgroup this extreme, allowing for the search."""
         return float(max(10.0**self.log10_p, 5e-324))
 
     @property
@@ -223,7 +225,6 @@ class Subgroups(Result):
     """The attributes that are unknown for some people."""
     incomplete_among_qualified: tuple[str, ...] = ()
     skipped: bool = False
-    """Whether the searches for small groups apply and were not run."""
 
     @property
     def from_sample(self) -> bool:

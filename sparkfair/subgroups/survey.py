@@ -12,6 +12,7 @@ from sparkfair.errors import DataError
 from sparkfair.options.analyses import SearchOptions, Seed, SurveyOptions
 from sparkfair.subgroups.inputs import SearchInputs
 from sparkfair.subgroups.maximum import distinct, largest
+from sparkfair.subgroups.permutation import Permutations
 from sparkfair.subgroups.ratios import MIN_SIZE, clearest, lowest_rate
 from sparkfair.subgroups.results import Subgroups
 from sparkfair.subgroups.search.exact import Method
@@ -30,7 +31,7 @@ def search_subgroups(counts: AnyCounts, options: SurveyOptions) -> Subgroups:
 
     The maximum has the whole `time_limit`, and each of the others
     a sixth of it. If some values are unknown, the searches are run again without them, in one more
-    `time_limit` together. `WideCounts` get the maxima alone, since the others need every cell.
+    `time_limit` together.
     """
     settings = options.part(SearchOptions)
     small = options.given().get("min_size") or MIN_SIZE
@@ -40,30 +41,36 @@ def search_subgroups(counts: AnyCounts, options: SurveyOptions) -> Subgroups:
         return [*_maxima(inputs, options.tolerance, main, other, method), *_lesser(inputs, options.top, small, other)]
 
     everyone = SearchInputs(counts, settings)
-    first = by_outcome(everyone, lambda: settings.time_limit, lambda: side, "auto")
+    shuffles = Permutations(everyone, options.seed)
+    first = _calibrated(by_outcome(everyone, lambda: settings.time_limit, lambda: side, "auto"), shuffles)
     found: dict[str, Any] = dict(first) | {"others": tuple(result for kind, result in first if kind == "others")}
     qualified = None
     if counts.on_driver:
         with contextlib.suppress(DataError):  # too few rows to halve
             found["held_out"] = held_out(counts, **options.given(SearchOptions, Seed, time_limit=side))
         if unqualified := _among(counts, settings, "unqualified"):
-            found["false_positives"] = largest(unqualified.asking(time_limit=side), "advantaged")
+            favored = largest(unqualified.asking(time_limit=side), "advantaged")
+            found["false_positives"] = Permutations(unqualified, options.seed, "advantaged").calibrated(favored)
         qualified = _among(counts, settings, "qualified")
-    errors = _false_negatives(qualified, side) if qualified else []
-    found.update(errors)
 
     clock = _halves_of(settings.time_limit)
-    known = rerun(everyone, first, lambda inputs: by_outcome(inputs, clock, clock))
+    known = _calibrated(rerun(everyone, first, lambda inputs: by_outcome(inputs, clock, clock)), shuffles)
     if qualified:
-        known += rerun(qualified, errors, lambda inputs: _false_negatives(inputs, clock()))
+        shuffles = Permutations(qualified, options.seed)
+        errors = _calibrated(_false_negatives(qualified, side), shuffles)
+        found.update(errors)
+        known += _calibrated(rerun(qualified, errors, lambda inputs: _false_negatives(inputs, clock())), shuffles)
     subgroups = Subgroups(
         **found,
         known=tuple(known),
         incomplete=everyone.incomplete,
         incomplete_among_qualified=qualified.incomplete if qualified else (),
-        skipped=not counts.on_driver and not counts.spec.two_sample,
     )
     return subgroups.sharing(2) if qualified else subgroups
+
+
+def _calibrated(results: Results, shuffles: Permutations) -> Results:
+    return [(kind, shuffles.calibrated(found)) for kind, found in results]
 
 
 def _maxima(inputs: SearchInputs, tolerance: float | None, main: Clock, other: Clock, method: Method) -> Results:
@@ -76,14 +83,12 @@ def _maxima(inputs: SearchInputs, tolerance: float | None, main: Clock, other: C
 
 def _lesser(inputs: SearchInputs, top: int, min_size: int, clock: Clock) -> Results:
     """The searches for what the maximum overshadows."""
-    if not inputs.counts.on_driver:
-        return []
     two_sample = inputs.counts.spec.two_sample
     results: Results = []
     if not two_sample and min_size <= inputs.everyone.n.sum():
         for kind, search in (("clearest", clearest), ("worst_ratio", lowest_rate)):
             results.append((kind, search(inputs.asking(min_size=min_size, time_limit=clock()))))
-    if top > 1:
+    if top > 1 and inputs.counts.on_driver:
         leading = distinct(inputs.asking(time_limit=clock()), top, "any" if two_sample else "disadvantaged")
         results += [("others", other) for other in leading[1:]]
     return results

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -30,16 +30,16 @@ def margin(sizes: np.ndarray, log_family: float, alpha: float) -> float:
     return math.sqrt(float((1 / sizes).sum()) / 2 * (log_family + math.log(2 / alpha)))
 
 
-def log10_rules(rule: Rule, axes: Sequence[Axis]) -> float:
-    """The log of the factor that a rule's p-value is charged: the number of rules as simple as it is.
+def log10_rules(attributes: Collection[str], axes: Sequence[Axis]) -> float:
+    """The log of the factor charged to the p-value of a rule on `attributes`: the number of rules as simple.
 
     Rules of k conditions share 1/(k(k+1)) of the error rate, evenly among the sets of k attributes.
     So one correction covers every search at once, and a short rule is not charged for the long ones.
     """
-    if not (k := len(rule)):
+    if not (k := len(attributes)):
         return 0.0
     log_share = math.log(k * (k + 1) * math.comb(len(axes), k))
-    return (log_share + sum(axis.log_conditions for axis in axes if axis.name in rule.attributes)) / math.log(10)
+    return (log_share + sum(axis.log_conditions for axis in axes if axis.name in attributes)) / math.log(10)
 
 
 def parts_of_spare_share(axes: Sequence[Axis]) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from sparkfair.counts.counting import AnyCounts, on_counts
 from sparkfair.counts.counts import Counts
 from sparkfair.errors import DataError
-from sparkfair.options.analyses import SearchOptions, Seed
+from sparkfair.options.analyses import SearchOptions
 from sparkfair.options.declared import Option
 from sparkfair.options.kinds import CHANCE
 from sparkfair.stats.grouping import group
@@ -24,16 +24,12 @@ from sparkfair.subgroups.results import HeldOut
 from sparkfair.values import key_of
 
 
-class HeldOutOptions(DirectedSearch, Seed):
-    pass
-
-
 class PlanningOptions(SearchOptions):
     error: Option[float] = Option(CHANCE, "how far the interval may reach", required=True)
 
 
-@on_counts(HeldOutOptions)
-def held_out(counts: AnyCounts, options: HeldOutOptions) -> HeldOut:
+@on_counts(DirectedSearch)
+def held_out(counts: AnyCounts, options: DirectedSearch) -> HeldOut:
     """Search a random half of the rows, and measure the rule on the other half.
 
     The halves are drawn from the counts, with no new scan.

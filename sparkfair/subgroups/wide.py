@@ -15,13 +15,14 @@ from sparkfair.subgroups.inputs import Population, SearchInputs, population_of
 from sparkfair.subgroups.search.axes import RANGE_STEPS, Axis, Choice
 from sparkfair.subgroups.search.exact import Best, best_of
 from sparkfair.subgroups.search.reduction import fold
+from sparkfair.subgroups.slices import SlicedSearch
 
 _SAMPLE_CELLS = 100_000
 _ROUNDING = 1e-9  # Spark adds floats in no set order, so its bounds get some room
 
 
 def best_on_cluster(counts: WideCounts, inputs: SearchInputs, signs: Sequence[int], tolerance: float) -> Best:
-    """`time_limit` is spent on the driver's searches alone, since a scan cannot be cut short."""
+    """The scans that reduce the table do not count against `time_limit`, since they cannot be cut short."""
     rounds = _Rounds(counts, inputs, signs, tolerance)
     return replace(rounds.run(), coarsened=rounds.coarsened)
 
@@ -29,7 +30,7 @@ def best_on_cluster(counts: WideCounts, inputs: SearchInputs, signs: Sequence[in
 class _Rounds:
     def __init__(self, counts: WideCounts, inputs: SearchInputs, signs: Sequence[int], tolerance: float) -> None:
         self.counts, self.options, self.signs, self.tolerance = counts, inputs.options, signs, tolerance
-        self.axes, self.known = inputs.axes, inputs.known
+        self.inputs, self.axes, self.known = inputs, inputs.axes, inputs.known
         self.coarsened: tuple[Axis, ...] = ()
         self.best = Best({}, 0.0, None)
         self.reach = {axis.name: np.ones(len(axis.code_of)) for axis in self.axes}
@@ -48,7 +49,7 @@ class _Rounds:
             if not self._fold():
                 self._learn(self.axes, cells.level_sums(self.good, self.bad))
                 if not self._fold() and not self._coarsen():
-                    return self._unproved()
+                    return self._in_slices(cells)
             cells = cells.regrouped(self.axes)
         population = self._population(cells.axes, *cells.collected())
         if not self.known:
@@ -103,7 +104,13 @@ class _Rounds:
         self.coarsened += tuple(binned.values())
         return bool(binned)
 
-    def _unproved(self) -> Best:
+    def _in_slices(self, cells: ClusterCells) -> Best:
+        sliced = SlicedSearch(self.inputs, self.signs, 0, max(self.best.value * (1 + _ROUNDING), self.tolerance))
+        found = sliced.run(cells)
+        self._offer(found)
+        if found.bound is None:
+            bound = self.tolerance if self.tolerance > self.best.value else None
+            return replace(self.best, bound=bound, solver=found.solver, sampled=False)
         bounds = [
             self.reach[axis.name][axis.code_of < axis.regular].max() if axis.kind == "level" else self.ceiling
             for axis in self.axes

@@ -7,21 +7,19 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.subgroups.search import axes, splitting, sweeping
+from sparkfair.subgroups.search import axes, branching
 from sparkfair.subgroups.search import exact as search
 
 
-@pytest.fixture(params=["default", "splitting in small pieces", "sets by MILP", "ranges by scan"])
+@pytest.fixture(params=["default", "branch and bound alone", "in tasks", "ranges by scan"])
 def route(request, monkeypatch):
     if request.param != "default":
         monkeypatch.setattr(search, "MILP_CELLS", 0)
         monkeypatch.setattr(search, "_STUBBORN_CELLS", 0)
         monkeypatch.setattr(search, "grow", lambda *arguments: None)
         monkeypatch.setattr(search, "polish", lambda *arguments: None)
-        monkeypatch.setattr(splitting, "_ENTRIES", 16)
-        monkeypatch.setattr(sweeping, "_BLOCK", 64)
-    if request.param == "sets by MILP":
-        monkeypatch.setattr(axes, "_LISTED_SET_LEVELS", 2)
+    if request.param == "in tasks":
+        monkeypatch.setattr(branching, "_WORTH_SHARING", 0)
     if request.param == "ranges by scan":
         monkeypatch.setattr(axes.Axis, "long", property(lambda axis: axis.kind == "range"))
 

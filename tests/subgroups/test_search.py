@@ -1,10 +1,13 @@
 import json
+import os
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import sparkfair as sf
+from sparkfair.subgroups.search import branching
 
 
 @pytest.fixture(scope="module")
@@ -207,3 +210,39 @@ def test_each_result_names_what_proved_it():
     assert sf.msd(one).solver == "presolve"
     assert sf.msd(seven).solver == "branch and bound"
     assert sf.msd(seven, time_limit=1e-9).solver is None
+
+
+@pytest.fixture(scope="module")
+def endless():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: rng.integers(40, size=60_000) for name in "abc"})
+    return count(table.assign(y=rng.integers(2, size=60_000)), categorical=list("abc"))
+
+
+def test_a_search_of_value_sets_stops_at_its_limit(endless):
+    found = sf.msd(endless, value_sets=True, time_limit=0.2)
+    assert not found.optimal
+    assert 0 < found.value < found.upper_bound
+
+
+def test_ctrl_c_stops_the_search_and_its_threads(endless, monkeypatch):
+    sf.msd(endless)
+    before = threading.active_count()
+
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(branching, "wait", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sf.msd(endless, value_sets=True, time_limit=10**6)
+    assert threading.active_count() <= before
+
+
+def test_ties_fall_the_same_way_on_any_number_of_cores(noise, monkeypatch):
+    counts = count(noise.iloc[:600, 3:].assign(twin=noise.a5[:600], triplet=noise.a6[:600]))
+    monkeypatch.setattr(branching, "_WORTH_SHARING", 0)
+    rules = set()
+    for cores in (1, 2, 7, 7):
+        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+        rules.add((sf.msd(counts).rule, sf.worst_ratio(counts, min_size=8).rule, sf.clearest_gap(counts).rule))
+    assert len(rules) == 1

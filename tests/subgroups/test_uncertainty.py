@@ -28,7 +28,8 @@ def draw(rng, rows, rates):
 @pytest.mark.parametrize(("rows", "rate"), [(200, 0.5), (20_000, 0.05), (10**10, 0.3)])
 def test_fair_tables_seldom_raise_a_finding(rows, rate):
     rng = np.random.default_rng(rows)
-    assert sum(bool(sf.search_subgroups(draw(rng, rows, rate)).findings) for _ in range(100)) <= 5
+    raised = sum(bool(sf.search_subgroups(draw(rng, rows, rate)).findings) for _ in range(100))
+    assert raised <= stats.binom.ppf(0.95, 100, 0.05)
 
 
 def test_fair_weighted_tables_seldom_raise_a_finding():
@@ -75,10 +76,41 @@ def test_a_small_planted_group_is_found(seed):
 
 
 def test_p_value_is_fishers_times_the_rules_of_that_shape():
-    table = pd.DataFrame({"g": list("aabb"), "y": [1, 0, 1, 0], "n": [48, 32, 12, 28]})
+    table = pd.DataFrame({"g": list("aabb"), "y": [1, 0, 1, 0], "n": [96, 64, 24, 56]})
     found = sf.msd(sf.count(table, protected="g", outcome="y", favorable=1, frequency="n"))
-    one_sided = stats.fisher_exact([[48, 32], [12, 28]], alternative="greater").pvalue
-    assert found.p_value == pytest.approx(2 * one_sided * 2 * 3)
+    one_sided = stats.fisher_exact([[96, 64], [24, 56]], alternative="greater").pvalue
+    assert (found.p_value, found.permutations) == (pytest.approx(2 * one_sided * 2 * 3), 0)
+
+
+def borderline():
+    rng = np.random.default_rng(5)
+    table = CELLS.sample(3000, replace=True, random_state=rng).reset_index(drop=True)
+    planted = (table.sex == "F") & table.age.between(24, 27)
+    return table.assign(y=1 * (rng.random(3000) < np.where(planted, 0.42, 0.5)), n=1)
+
+
+def test_the_permutation_p_value_matches_shuffling_the_rows():
+    table = borderline()
+    found = sf.clearest_gap(sf.count(table, **OPTIONS))
+    assert found.permutations
+    choices = [[table.n > 0, *(table[name] == value for value in set(table[name]))] for name in ("sex", "race")]
+    choices.append([table.age.between(*ends) for ends in itertools.combinations_with_replacement(range(20, 32), 2)])
+    masks = np.array([a & b & c for a, b, c in itertools.product(*([m.to_numpy() for m in c] for c in choices))])
+    masks = masks[~masks.all(axis=1)]
+    sizes, y, rng = masks.sum(axis=1), table.y.to_numpy(), np.random.default_rng(0)
+    scaled = (masks / np.sqrt(sizes * (1 - sizes / len(y)))[:, None]).astype(np.float32)
+    shuffles = np.array([rng.permutation(y) for _ in range(2000)], np.float32).T - y.mean()
+    by_rows = np.mean((scaled @ shuffles).min(axis=0) <= (scaled @ (y - y.mean())).min())
+    assert 0.005 < by_rows < 0.2
+    assert by_rows < found.p_value < by_rows * 4  # the union bound keeps a part of α
+
+
+def test_the_permutation_p_value_depends_on_the_seed_and_not_on_the_order_of_rows():
+    table = borderline()
+    p = sf.clearest_gap(sf.count(table, **OPTIONS)).p_value
+    assert sf.clearest_gap(sf.count(table[::-1], **OPTIONS | {"protected": list(CELLS)[::-1]})).p_value == p
+    assert sf.search_subgroups(sf.count(table, **OPTIONS)).clearest.p_value == p
+    assert sf.clearest_gap(sf.count(table, **OPTIONS), seed=1).p_value != p
 
 
 def test_tiny_p_values_stay_above_zero():

@@ -73,13 +73,8 @@ class Axis:
         on_line = self.regular * (self.regular + 1) // 2 + 2 * (self.size - self.regular)
         return math.log(on_line if self.kind == "range" else self.regular + 1)
 
-    @property
-    def options(self) -> int:
-        """The number of listed conditions. Number 0 is always "none"."""
-        return len(self._sets) if self.kind == "set" else len(self._spans[0])
-
     def mask(self, option: int) -> np.ndarray:
-        """The codes that a listed condition admits."""
+        """The codes that a listed condition admits. Number 0 is always "none"."""
         if self.kind == "set":
             return self._sets[option] > 0
         codes = np.arange(self.size)
@@ -89,16 +84,16 @@ class Axis:
         """From sums by code, along the last axis but one, what `totals` needs."""
         if self.kind == "set":
             return sums
-        running = np.zeros((*sums.shape[:-2], self.size + 1, sums.shape[-1]))
+        running = np.zeros((*sums.shape[:-2], self.size + 1, sums.shape[-1]), sums.dtype)
         np.cumsum(sums, axis=-2, out=running[..., 1:, :])
         return running
 
-    def totals(self, prepared: np.ndarray, options: slice = slice(None)) -> np.ndarray:
-        """The sums under each of the listed `options`, along the last axis but one."""
+    def totals(self, prepared: np.ndarray) -> np.ndarray:
+        """The sums under each listed condition, along the last axis but one."""
         if self.kind == "set":
-            return self._sets[options] @ prepared
-        totals = prepared.take(self._spans[1][options], axis=-2)
-        totals -= prepared.take(self._spans[0][options], axis=-2)
+            return self._sets.astype(prepared.dtype) @ prepared
+        totals = prepared.take(self._spans[1], axis=-2)
+        totals -= prepared.take(self._spans[0], axis=-2)
         return totals
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The one exact search: a greedy start, reductions, then the MILP or splitting."""
+"""The one exact search: a greedy start, reductions, then the MILP or branch and bound."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Literal, get_args
 
 from sparkfair.subgroups.search import milp
 from sparkfair.subgroups.search.axes import Axis, Choice
+from sparkfair.subgroups.search.branching import branch
 from sparkfair.subgroups.search.greedy import grow, polish, tidy
 from sparkfair.subgroups.search.problem import TIE, Goal, Incumbent, WeightedCells
 from sparkfair.subgroups.search.reduction import reduce
-from sparkfair.subgroups.search.splitting import split
 
 MILP_CELLS = 500
 """The largest reduced table that the MILP takes. Past it, the MILP seldom finishes on fair data."""
@@ -64,7 +64,7 @@ def best_of(
     if method == "milp":
         steps.add("milp")
         for i in in_turn():
-            milp.solve(tables[i].merged(), goals[i], incumbents[i], {})
+            milp.solve(tables[i].merged(), goals[i], incumbents[i])
     else:
         levels_only = all(axis.kind == "level" for axis in tables[0].axes)
         for i in in_turn():
@@ -78,7 +78,7 @@ def best_of(
             # Fair data leaves both signs nearly the same tree to search, so one walk serves both.
             leader = max(in_turn(), key=lambda i: incumbents[i].score)
             goals[leader] = replace(goals[leader], either_sign=True)
-            split(tables[leader], goals[leader], incumbents[leader])
+            branch(tables[leader], goals[leader], incumbents[leader])
             steps.add("branch and bound")
         else:
             for i in in_turn():
@@ -101,5 +101,5 @@ def _prove(table: WeightedCells, goal: Goal, incumbent: Incumbent, by_milp: bool
         return "presolve"
     if by_milp and len(table) <= MILP_CELLS and milp.settles(table, goal, incumbent):
         return "milp"
-    split(table, goal, incumbent)
+    branch(table, goal, incumbent)
     return "branch and bound"

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import time
+
 import numpy as np
 
 from sparkfair.subgroups.search.axes import Axis, Choice
+from sparkfair.subgroups.search.branching import branch
 from sparkfair.subgroups.search.problem import TIE, Goal, Incumbent, WeightedCells, sums_by
-from sparkfair.subgroups.search.ranges import best_range
 
 
 def best_condition(axis: Axis, sums: np.ndarray, goal: Goal, bar: float = 0.0) -> tuple[float, np.ndarray]:
@@ -16,12 +19,14 @@ def best_condition(axis: Axis, sums: np.ndarray, goal: Goal, bar: float = 0.0) -
     Scores up to `bar` need not be found.
     """
     if axis.long:
-        return best_range(axis, sums, goal, bar)
+        found = Incumbent(math.inf, bar)
+        branch(WeightedCells((axis,), (np.arange(axis.size),), sums), goal, found)
+        return found.score, found.choice.get(axis.name, np.ones(len(axis.code_of), bool))
     if axis.listable:
         scores = goal.score(axis.totals(axis.prepare(sums[..., None]))[..., 0])
         best = int(scores.argmax())
         return float(scores[best]), axis.mask(best)[axis.code_of]
-    merit = sums[0] / np.maximum(sums[1], 1e-300) if len(sums) > 1 else sums[0]
+    merit = sums[0] / np.maximum(sums[1], goal.least_mass) if goal.power else sums[0]
     order = np.argsort(-merit, kind="stable")
     scores = goal.score(np.cumsum(sums[:, order], axis=1))
     best = int(scores.argmax())
@@ -62,6 +67,14 @@ def polish(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> None:
             if incumbent.improved_by(score):
                 incumbent.offer(score, others if levels.all() else {**others, axis.name: levels})
                 improved = True
+
+
+def refined(table: WeightedCells, goal: Goal, choice: Choice, seconds: float) -> Choice:
+    """A rule that was found on coarser axes, with its conditions moved to where they are best on these."""
+    incumbent = Incumbent(time.monotonic() + seconds)
+    incumbent.offer(score_of(table, goal, choice), choice)
+    polish(table, goal, incumbent)
+    return tidy(table, goal, incumbent.choice)
 
 
 def tidy(table: WeightedCells, goal: Goal, choice: Choice) -> Choice:

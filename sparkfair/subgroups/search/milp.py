@@ -27,8 +27,8 @@ def settles(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> bool:
     return bound is None
 
 
-def solve(table: WeightedCells, goal: Goal, incumbent: Incumbent, fixed: Choice) -> None:
-    """Offer the best rule on `table`, joined to the conditions `fixed` that led to it."""
+def solve(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> None:
+    """Offer the best rule on `table`."""
     while True:
         gain, needed = goal.demand(table.values, incumbent.bar, sized=True)
         reachable = gain[gain > 0].sum()
@@ -40,7 +40,7 @@ def solve(table: WeightedCells, goal: Goal, incumbent: Incumbent, fixed: Choice)
         choice, bound = _maximise(table, np.maximum(gain, -reachable), goal, incumbent.deadline)
         score = 0.0 if choice is None else score_of(table, goal, choice)
         improved = incumbent.improved_by(score)
-        incumbent.offer(score, fixed | (choice or {}))
+        incumbent.offer(score, choice or {})
         if bound is not None:
             return incumbent.leave(min(bound, reachable))
         if goal.power == 0 or not improved:  # a ratio is solved again at its new value (Dinkelbach)

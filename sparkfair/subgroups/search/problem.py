@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -50,6 +51,22 @@ def sums_by(keys: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return np.array([np.bincount(keys, channel, size) for channel in values])
 
 
+def score_totals(
+    totals: np.ndarray, power: float, least_mass: float, steepest: float, either_sign: bool, floors: np.ndarray
+) -> np.ndarray:
+    """`Goal.score`. The kernel compiles this too, for one rule at a time."""
+    score = abs(totals[0]) if either_sign else totals[0]
+    if power:
+        mass = np.maximum(totals[1], least_mass)
+        score = score / (mass if power == 1 else mass**0.5)
+    if power == 1:  # among groups with nobody selected, the largest is the worst
+        refused = score >= steepest * (1 - TIE)
+        score = refused * (steepest + totals[0]) + (1 - refused) * score
+    for channel in range(len(floors)):
+        score = score * (totals[channel] >= floors[channel])
+    return score
+
+
 @dataclass(frozen=True)
 class Goal:
     """Maximise weight / mass ** `power`, where mass is channel 1, keeping each channel at its floor.
@@ -68,19 +85,16 @@ class Goal:
     """The weight per unit of mass of a group in which nobody is selected."""
     max_conditions: int = 2**15
     either_sign: bool = False
-    """Score the weight's absolute value. Only `splitting` bounds it, and only over single levels."""
+    """Score the weight's absolute value. Only the branch and bound allows for it, and only over single levels."""
+
+    @cached_property
+    def floor_array(self) -> np.ndarray:
+        """The floors by channel, up to the last that has one."""
+        return np.array([self.floors.get(c, -np.inf) for c in range(max(self.floors, default=-1) + 1)], float)
 
     def score(self, totals: np.ndarray) -> np.ndarray:
         """Score rules by their totals, channel first. A rule that breaks a floor scores 0."""
-        score = np.abs(totals[0]) if self.either_sign else totals[0]
-        if self.power:
-            mass = np.maximum(totals[1], self.least_mass)
-            score = score / (mass if self.power == 1 else np.sqrt(mass))
-        if self.power == 1:  # among groups with nobody selected, the largest is the worst
-            score = np.where(score >= self.steepest * (1 - TIE), self.steepest + totals[0], score)
-        for channel, floor in self.floors.items():
-            score = score * (totals[channel] >= floor)
-        return score
+        return score_totals(totals, self.power, self.least_mass, self.steepest, self.either_sign, self.floor_array)
 
     def demand(self, values: np.ndarray, bar: float, sized: bool = False) -> tuple[np.ndarray, float]:
         """A gain for each cell, and an amount that the gains of any rule scoring over `bar` exceed.
@@ -94,9 +108,13 @@ class Goal:
             return weight, max(bar * self.least_mass**0.5, bar * bar / self.steepest)
         if bar > self.steepest:
             refused = weight >= self.steepest * (1 - TIE) * values[1]
-            return np.where(refused, weight, -np.abs(weight).sum() - 1), bar - self.steepest
+            return np.where(refused, weight, -weight[refused].sum() - 1), bar - self.steepest
         slope = bar if sized else bar / 2
         return weight - slope * values[1], (bar - slope) * self.least_mass
+
+    def growth(self, bar: float) -> float:
+        """How much more of the gains of `demand` a rule needs for each unit that the bar rises."""
+        return 1.0 if self.power == 1 and bar > self.steepest else self.least_mass**self.power
 
 
 class Incumbent:
@@ -128,7 +146,3 @@ class Incumbent:
 
     def leave(self, bound: float) -> None:
         self.unexplored = max(self.unexplored or 0.0, float(bound))
-
-
-def with_fewer_conditions(goal: Goal, used: int) -> Goal:
-    return replace(goal, max_conditions=goal.max_conditions - used)

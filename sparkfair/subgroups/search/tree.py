@@ -1,88 +1,157 @@
-"""The search tree's shape: the order of the axes, the cells left at each depth, and the way back up."""
+"""The search as flat arrays for the compiled kernel: the order of the axes, the cells at each depth, and memory."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from sparkfair.subgroups.search.axes import Axis, Choice
 from sparkfair.subgroups.search.problem import WeightedCells
 
+LEVEL, RANGE, SET = 0, 1, 2
+FREE = -1
+_KINDS = {"level": LEVEL, "range": RANGE, "set": SET}
+_MOST_DENSE = 1 << 26
+"""Numbers in one thread's dense rows. A node that needs more is left unexplored."""
 
-@dataclass(frozen=True)
-class Layer:
-    """The cells at one depth: the distinct combinations of the axes not yet decided."""
 
-    axis: Axis
+class Tree(NamedTuple):
+    """The cells at a depth are the distinct combinations of the axes not yet decided."""
+
+    kind: np.ndarray
+    regular: np.ndarray
+    code_start: np.ndarray
+    """Where each depth begins in the arrays that have a place for each code."""
+    cell_start: np.ndarray
+    """Where each depth begins in `code` and `next_cell`."""
     code: np.ndarray
-    """Each cell's code on this layer's axis."""
     next_cell: np.ndarray
-    """The cell of the next layer that it falls in once this axis is decided. Never decreases."""
-
-    @property
-    def next_size(self) -> int:
-        return int(self.next_cell[-1]) + 1
+    """The cell of the next depth that each falls in once its axis is decided. Never decreases within a depth."""
+    line_depth: int
+    """The last depth if its axis is a range, and otherwise -1."""
 
 
-@dataclass(frozen=True)
-class Ancestry:
-    """How each node of a batch came about: from which node of the batch above, by which option."""
+class Target(NamedTuple):
+    """A `Goal`, and what a rule must gain in the channel `gain` to score over `bar`."""
 
-    above: Ancestry | None
-    axis: Axis | None
-    origin: np.ndarray
-    option: np.ndarray
-    used: np.ndarray
-    """The number of conditions so far."""
+    power: float
+    least_mass: float
+    steepest: float
+    either_sign: bool
+    floors: np.ndarray
+    people: int
+    max_conditions: int
+    gain: int
+    bar: float
+    needed: float
+    growth: float
 
-    @classmethod
-    def root(cls) -> Ancestry:
-        return cls(None, None, *np.zeros((3, 1), np.intp))
 
-    def __len__(self) -> int:
-        return len(self.used)
+class Workspace(NamedTuple):
+    """One thread's memory. Single numbers are arrays of one, so that the kernel can change them."""
 
-    def below(self, axis: Axis, origin: np.ndarray, option: np.ndarray) -> Ancestry:
-        return Ancestry(self, axis, origin, option, self.used[origin] + (option > 0))
+    shared_score: np.ndarray
+    stopped: np.ndarray
+    task: np.ndarray
+    bar: np.ndarray
+    score: np.ndarray
+    unexplored: np.ndarray
+    cell: np.ndarray
+    values: np.ndarray
+    dense: np.ndarray
+    totals: np.ndarray
+    by_code: np.ndarray
+    place: np.ndarray
+    end: np.ndarray
+    low: np.ndarray
+    """The rule so far: at each depth `FREE`, or the codes from `low` to `high`, or a set's `member`s."""
+    high: np.ndarray
+    member: np.ndarray
+    best_low: np.ndarray
+    best_high: np.ndarray
+    best_member: np.ndarray
 
-    def take(self, nodes: np.ndarray | slice) -> Ancestry:
-        return Ancestry(self.above, self.axis, self.origin[nodes], self.option[nodes], self.used[nodes])
 
-    def choice(self, node: int) -> Choice:
-        if self.above is None or self.axis is None:
-            return {}
-        choice = self.above.choice(self.origin[node])
-        if self.option[node]:
-            choice[self.axis.name] = self.axis.mask(self.option[node])[self.axis.code_of]
+class Layers:
+    """A table as a `Tree`, with the `values` of the cells at depth 0."""
+
+    def __init__(self, table: WeightedCells, first: Axis | None = None) -> None:
+        order = sorted(range(len(table.axes)), key=lambda i: (table.axes[i] is not first, _rank(table, i)))
+        self.axes = [table.axes[i] for i in order]
+        self._renumbered = [_renumbering(table, i) for i in order]
+        columns = [new.take(table.codes[i]) for i, new in zip(order, self._renumbered, strict=True)]
+        # Sorted by the last axis first, the cells that merge when an axis is decided are neighbours.
+        upward = WeightedCells(tuple(self.axes[::-1]), tuple(columns[::-1]), table.values).merged()
+        self.values = upward.values
+        codes: list[np.ndarray] = []
+        self.next_cells: list[np.ndarray] = []
+        starts = np.arange(len(upward)) == 0
+        for column in upward.codes:
+            coarser = starts.copy()
+            starts[1:] |= column[1:] != column[:-1]
+            codes.insert(0, column[starts].astype(np.uint32))
+            self.next_cells.insert(0, np.cumsum(coarser[starts], dtype=np.uint32) - np.uint32(1))
+        self.tree = Tree(
+            np.array([_KINDS[axis.kind] for axis in self.axes]),
+            np.array([axis.regular for axis in self.axes]),
+            np.cumsum([0, *(axis.size for axis in self.axes)]),
+            np.cumsum([0, *map(len, codes)]),
+            np.concatenate(codes),
+            np.concatenate(self.next_cells),
+            len(self.axes) - 1 if self.axes[-1].kind == "range" else -1,
+        )
+
+    def workspace(self, channels: int, shared_score: np.ndarray, stopped: np.ndarray) -> Workspace:
+        depths, codes = len(self.axes), self.tree.code_start[-1]
+        entries = self.values.shape[1] + self.tree.cell_start[-1] + depths
+        dense = sum(
+            (axis.size + 1) * ((channels + 1) * (int(merged[-1]) + 1) + (axis.size if axis.kind == "range" else 0))
+            for axis, merged in zip(self.axes, self.next_cells, strict=True)
+            if axis.kind != "level"
+        )
+        return Workspace(
+            shared_score=shared_score,
+            stopped=stopped,
+            task=np.zeros(3, np.int64),
+            bar=np.zeros(1),
+            score=np.zeros(1),
+            unexplored=np.zeros(1),
+            cell=np.empty(entries, np.uint32),
+            values=np.empty((channels, entries)),
+            dense=np.empty(min(dense, _MOST_DENSE)),
+            totals=np.zeros(channels),
+            by_code=np.zeros((codes, 3)),
+            place=np.zeros(codes, np.int64),
+            end=np.zeros(codes, np.int64),
+            low=np.zeros(depths, np.int64),
+            high=np.zeros(depths, np.int64),
+            member=np.zeros(codes, bool),
+            best_low=np.zeros(depths, np.int64),
+            best_high=np.zeros(depths, np.int64),
+            best_member=np.zeros(codes, bool),
+        )
+
+    def choice(self, work: Workspace) -> Choice:
+        """The best rule that the kernel recorded."""
+        choice = {}
+        for depth in np.flatnonzero(work.best_low != FREE):
+            axis, codes = self.axes[depth], self._renumbered[depth]
+            if axis.kind == "set":
+                admitted = work.best_member[self.tree.code_start[depth] + codes]
+            else:
+                admitted = (codes >= work.best_low[depth]) & (codes <= work.best_high[depth])
+            choice[axis.name] = admitted[axis.code_of]
         return choice
 
 
-def layered(table: WeightedCells) -> tuple[list[Layer], np.ndarray]:
-    """The layers from the top down, and the values of the top layer's cells."""
-    order = sorted(range(len(table.axes)), key=lambda i: _rank(table, i))
-    # Sorted by the last axis first, the cells that merge when an axis is decided are neighbours.
-    upward = WeightedCells(
-        tuple(table.axes[i] for i in order[::-1]), tuple(table.codes[i] for i in order[::-1]), table.values
-    )
-    upward = upward.merged()
-    layers, starts = [], np.zeros(len(upward), bool)
-    starts[0] = True
-    for axis, codes in zip(upward.axes, upward.codes, strict=True):
-        coarser = starts.copy()
-        starts[1:] |= codes[1:] != codes[:-1]
-        layers.append(Layer(axis, codes[starts], np.cumsum(coarser[starts]) - 1))
-    return layers[::-1], upward.values
-
-
-def remaining_table(layers: list[Layer], values: np.ndarray) -> WeightedCells:
-    """One node as a table of its own, given its values for every cell of `layers[0]`."""
-    cells = np.flatnonzero(values.any(axis=0))
-    values, codes = values[:, cells], []
-    for layer in layers:
-        codes.append(layer.code[cells])
-        cells = layer.next_cell[cells]
-    return WeightedCells(tuple(layer.axis for layer in layers), tuple(codes), values)
+def _renumbering(table: WeightedCells, index: int) -> np.ndarray:
+    """A set's weightiest levels are decided first, which tightens the bound soonest."""
+    axis = table.axes[index]
+    if axis.kind != "set":
+        return np.arange(axis.size, dtype=axis.code_of.dtype)
+    weights = np.bincount(table.codes[index], np.abs(table.values[0]), axis.size)
+    return np.argsort(np.argsort(-weights, kind="stable")).astype(axis.code_of.dtype)
 
 
 def _rank(table: WeightedCells, index: int) -> tuple[bool, float, str]:
