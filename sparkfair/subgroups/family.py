@@ -37,6 +37,11 @@ class _Crossing:
     precision: np.ndarray
     """For each rule, one over its standard deviation in units of size."""
 
+    @property
+    def calibrated(self) -> bool:
+        """A single level has its attribute's own test, and gets no second and laxer one."""
+        return len(self.axes) > 1 or self.axes[0].kind != "level"
+
 
 class RuleFamily:
     """As many of the search's rules as can be tried on a thousand tables: the short ones, with ranges in steps.
@@ -69,6 +74,10 @@ class RuleFamily:
         """How many numbers one table takes."""
         return sum(len(crossing.precision) + len(self.cells) for crossing in self.crossings.values())
 
+    @property
+    def calibrated(self) -> np.ndarray:
+        return np.array([crossing.calibrated for crossing in self.crossings.values()])
+
     def extremes(self, values: np.ndarray, shape: Shape) -> np.ndarray:
         """The standard scores furthest below and above 0, by sign, crossing and table. `values` is cell × table."""
         found = np.zeros((2, len(self.crossings), values.shape[1]))
@@ -83,7 +92,8 @@ class RuleFamily:
 
     def score(self, rule: Rule, values: np.ndarray, shape: Shape) -> float:
         """The signed standard score of the family's rule nearest to `rule`, or 0 if it has none."""
-        if (crossing := self.crossings.get(frozenset(rule.attributes))) is None:
+        crossing = self.crossings.get(frozenset(rule.attributes))
+        if crossing is None or not crossing.calibrated:
             return 0.0
         gaps, deviation, skew = _gaps(crossing, values[:, None], shape)
         conditions, inside = {condition.attribute: condition for condition in rule.conditions}, np.ones(1, bool)

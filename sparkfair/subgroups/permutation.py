@@ -94,7 +94,8 @@ class Chance:
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             for scores in pool.map(extremes, range(self.drawn // _BATCH, tables // _BATCH)):
-                self._scores = np.append(self._scores, scores[[int(s > 0) for s in self._signs]].max(axis=(0, 1)))
+                rivals = scores[[int(sign > 0) for sign in self._signs]][:, self._family.calibrated]
+                self._scores = np.append(self._scores, rivals.max(axis=(0, 1)))
                 bounds = 2 * ndtr(-scores) * self._charges[:, None]
                 self._bounds = np.append(self._bounds, bounds.min(axis=(0, 1)))
 

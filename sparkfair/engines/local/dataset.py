@@ -18,7 +18,8 @@ from sparkfair.engines.refusals import bad_key
 from sparkfair.engines.tally import Tally
 from sparkfair.errors import DataError
 from sparkfair.io.batches import runs_of
-from sparkfair.io.opening import columns_in, without_views
+from sparkfair.io.opening import columns_in
+from sparkfair.io.text_types import without_views
 from sparkfair.meaning.lookup import Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
