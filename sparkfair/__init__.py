@@ -9,9 +9,11 @@ __version__ = "0.1.0"
 __all__, __getattr__ = lazy_names(__name__)
 
 if TYPE_CHECKING:
-    from sparkfair.adjusted.causes import root_causes
     from sparkfair.auditing import audit, compare
     from sparkfair.config import load_config
+    from sparkfair.controls.causes import root_causes
+    from sparkfair.controls.pairs import matched_pairs
+    from sparkfair.controls.regression import adjusted
     from sparkfair.counts.counting import count, count_two_samples
     from sparkfair.counts.counts import Counts
     from sparkfair.counts.rules import Between, Rule

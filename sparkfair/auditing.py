@@ -9,7 +9,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from sparkfair.adjusted.causes import root_causes
+from sparkfair.controls.amounts import Amounts
+from sparkfair.controls.causes import root_causes
+from sparkfair.controls.design import designed
+from sparkfair.controls.pay import PayTransparency
+from sparkfair.controls.regression import Study
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_two_samples, count_with
 from sparkfair.counts.counts import Counts
 from sparkfair.engines.opening import open_dataset
@@ -24,7 +28,7 @@ from sparkfair.io.snapshots import pinned
 from sparkfair.io.source import Source, describe
 from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.judgement import Judgement
-from sparkfair.options.analyses import Criteria, SurveyOptions, tables_in
+from sparkfair.options.analyses import Criteria, SearchOptions, SurveyOptions, tables_in
 from sparkfair.options.audit import AuditOptions, CompareOptions, ReportOptions
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import takes
@@ -43,7 +47,8 @@ _READABLE_GROUPS, _PAIRED_ATTRIBUTES = 100, 4
 def audit(data: Any, asked: AuditOptions) -> Report:
     """Audit a decision: impact ratios, the subgroup search, the ℓ∞ test, and whatever else the options ask for.
 
-    `data` is anything that `sf.count` takes, or counts.
+    `data` is anything that `sf.count` takes, or counts. With `amount` it audits a number, such as pay or a price.
+    With `controls` it also compares like with like, as `sf.adjusted` does.
 
     >>> from sparkfair.demo import lending
     >>> report = audit(lending(), protected=["race", "sex", "age"], outcome="approved", favorable=1)
@@ -51,9 +56,9 @@ def audit(data: Any, asked: AuditOptions) -> Report:
     'race = Black AND sex = Female AND age 50–69'
     """
     start, counted = time.perf_counter(), isinstance(data, AnyCounts)
-    if counted and (refused := asked.given(CountOptions, "sample", "features")):
+    if counted and (refused := asked.given(CountOptions, "sample", "features", "amount", "controls", "expected")):
         raise OptionError(f"Counts are already defined and hold no rows: drop {listing(refused)}, or audit the data.")
-    spec = data.spec if counted else Spec.given_in(asked)
+    spec = data.spec if counted else asked.spec()
     if spec.two_sample:
         return _compared(data, CompareOptions(**asked.given()), "two counted samples", start)
     _check_attributes(asked, spec)
@@ -62,8 +67,10 @@ def audit(data: Any, asked: AuditOptions) -> Report:
         data, spec = (data.with_codes(codes), spec) if isinstance(data, Counts) else (data, spec.declaring(codes, {}))
     if not counted:
         data = pinned(data)
-    if asked.features:
-        resolve(asked.features, columns_in(data))
+    if asked.amount:
+        return _of_amount(data, asked, start)
+    if further := [*asked.features, *asked.model_columns]:
+        resolve(further, columns_in(data))
     population = _census(asked.population)
     if counted:
         rows, counts = None, data.validated()
@@ -90,8 +97,46 @@ def audit(data: Any, asked: AuditOptions) -> Report:
             judged.counts, population, frequency=asked.population_frequency, **asked.population_search
         )
         judged = replace(judged, census=results["representation"])
+    exact = _unrounded(judged, counts, asked)
+    if asked.needs_model:
+        asked.say("Fitting the controls")
+        judged, pooled = _with_controls(judged, rows, asked), exact is not judged
+        exact = _with_controls(exact, rows, asked) if pooled else judged
+        results["adjusted"] = judged.adjusted
     run = provenance("counts" if counted else describe(data), start)
-    return assemble(judged, asked, run, results, notes, _unrounded(judged, counts, asked))
+    return assemble(judged, asked, run, results, notes, exact)
+
+
+def _with_controls(judged: Judgement, rows: Any, asked: AuditOptions) -> Judgement:
+    impacts = judged.tables.impact if judged.tables else ()
+    with designed(rows, asked, judged.counts) as design:
+        study = Study(design, judged.criteria, asked.part(SearchOptions), impacts, compare=bool(asked.controls))
+    return replace(judged, adjusted=study.adjusted)
+
+
+def _of_amount(data: Any, asked: AuditOptions, start: float) -> Report:
+    exact, results = _amount_measured(data, asked, None)
+    judged, counts = exact, _publishable(exact.counts, asked)
+    if counts is not exact.counts:
+        judged, results = _amount_measured(data, asked, counts)
+    return assemble(judged, asked, provenance(describe(data), start), results, [], exact)
+
+
+def _amount_measured(data: Any, asked: AuditOptions, counts: AnyCounts | None) -> tuple[Judgement, dict[str, Any]]:
+    criteria, law = asked.part(Criteria), asked.pay_transparency
+    strata = [name for name in asked.strata if name not in asked.protected]
+    asked.say("Counting")
+    with designed(data, asked, counts, variable=(law or {}).get("variable")) as design:
+        asked.say("Comparing amounts")
+        study = Study(design, criteria, asked.part(SearchOptions), strata=strata, compare=bool(asked.controls))
+        amounts = Amounts.of(design, study.overall, study.stratified)
+        results: dict[str, Any] = {"amounts": amounts, "adjusted": study.adjusted}
+        if law:
+            results["pay_transparency"] = PayTransparency.of(design, amounts, law)
+    # Of the tables of rates, only that of who has an amount at all means anything. It takes each row for a person.
+    tables = tables_of(design.counts.narrowed(asked.protected), replace(criteria, reference=None), intersections=[])
+    analysis = Analysis(**vars(replace(tables, impact=(), left_out=() if asked.person else tables.left_out)))
+    return Judgement(design.counts, criteria, analysis, amounts=amounts, adjusted=study.adjusted), results
 
 
 @takes(CompareOptions)
@@ -150,11 +195,13 @@ def _check_attributes(asked: AuditOptions, spec: Spec) -> None:
     named = {
         "by": itertools.chain(*tables_in(asked.by or ())[0]),
         "ll144": [column for role, column in (asked.ll144 or {}).items() if role != "method"],
+        "pay_transparency": [asked.pay_transparency["sex"]] if asked.pay_transparency else [],
         **{k: v for k, v in asked.given("reference", "linf_subgroup").items() if isinstance(v, dict)},
     }
     for option, names in named.items():
-        for name in set(names) - set(known):
-            raise OptionError(f"In `{option}`: " + unknown("attribute", name, known))
+        allowed = spec.protected if option == "pay_transparency" else known
+        for name in set(names) - set(allowed):
+            raise OptionError(f"In `{option}`: " + unknown("attribute", name, allowed))
 
 
 def _census(population: Any) -> Any:

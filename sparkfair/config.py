@@ -18,7 +18,6 @@ from sparkfair.io.source import Source
 from sparkfair.options.audit import AuditOptions
 from sparkfair.options.commands import Outputs, Window
 from sparkfair.options.declared import Options
-from sparkfair.options.spec import Spec
 
 FORMAT_VERSION = 1
 
@@ -85,7 +84,7 @@ def _config(document: Any, folder: str) -> Config:
         options["population"] = _source("population", options["population"], folder)
     checked = AuditOptions(**options)
     if {"protected", "favorable"} <= options.keys():  # otherwise flags complete it, and the audit checks it
-        Spec.given_in(checked)
+        checked.spec()
 
     data = _source("data", given["data"], folder) if "data" in given else None
     if "where" in given:

@@ -12,6 +12,8 @@ from sparkfair.errors import OptionError
 _RACES = {"White": 0.45, "Black": 0.2, "Hispanic": 0.2, "Asian": 0.15}
 _APPROVAL_RATE = 0.6
 _PENALTY = 0.45
+_MARKUP = 0.6
+CONTROLS = ("income", "debt_ratio", "credit_years")
 
 
 def lending(rows: int = 100_000, seed: int = 0) -> pd.DataFrame:
@@ -22,14 +24,15 @@ def lending(rows: int = 100_000, seed: int = 0) -> pd.DataFrame:
     | `id` | a key |
     | `race`, `sex`, `age` | protected attributes |
     | `region` | a stratum |
-    | `income`, `debt_ratio`, `credit_years` | features that measure merit |
+    | `income`, `debt_ratio`, `credit_years` | features that measure merit: the `CONTROLS` |
     | `branch_rating` | a feature that measures none, and carries the bias |
     | `score` | the model's output, from 0 to 1 |
     | `approved` | the decision: 1 if `score` >= 0.5 |
     | `repaid` | the label, which depends on merit alone |
+    | `apr` | the price quoted, in percent. It depends on merit, and is 0.6 higher for Hispanic applicants |
 
     >>> lending(rows=1000).shape
-    (1000, 12)
+    (1000, 13)
     """
     if rows < 1 or seed < 0:
         raise OptionError(f"The demo needs at least one row and a seed of 0 or more, not {rows} and {seed}.")
@@ -57,6 +60,7 @@ def lending(rows: int = 100_000, seed: int = 0) -> pd.DataFrame:
             "score": score,
             "approved": (score >= 0.5).astype(np.int64),
             "repaid": (merit + 0.5 * luck > -0.27).astype(np.int64),
+            "apr": np.round(9 - 1.2 * merit + _MARKUP * (race == 2) + 0.5 * random.standard_normal(rows), 2),
         }
     )
 

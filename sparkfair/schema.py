@@ -114,6 +114,34 @@ class BootstrapData(TypedDict):
     table: list[Row]
 
 
+class AmountsData(Suppressible):
+    column: str
+    favorable: str
+    limits: Row
+    verdict: str
+    verdicts: dict[str, str]
+    groups: list[Row]
+    quartiles: list[float]
+    bands: list[Row]
+    strata: list[str]
+    within: list[Row]
+
+
+class AdjustedData(Suppressible):
+    kind: str
+    column: str
+    n: int
+    people: int | None
+    limits: Row
+    verdict: str
+    verdicts: list[Row]
+    decided: str | None
+    groups: list[Row]
+    controls: list[Row]
+    explained: list[Row]
+    proxies: list[Row]
+
+
 class FindingData(TypedDict):
     key: str
     severity: str
@@ -154,6 +182,10 @@ class ReportData(TypedDict, total=False):
     subgroups: Row | None
     linf: LinfData | None
     ll144: Law144Data
+    amounts: AmountsData
+    adjusted: AdjustedData
+    unexplained: Row
+    pay_transparency: Row
     root_causes: Row
     representation: Row
     alternatives: Row

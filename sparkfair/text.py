@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 SMALLEST_P_SHOWN = 0.001
 SAMPLE_NOTE = "Estimated from a sample."
@@ -78,6 +78,17 @@ def percent(rate: float) -> str:
 
 def points(difference: float) -> str:
     return f"{100 * difference:+.1f} pts".replace("-0.0 ", "+0.0 ")
+
+
+def amount_writer(typical: Iterable[float | None], *, signed: bool = False) -> Callable[[float], str]:
+    """Writes amounts with the decimals that give the largest of the `typical` ones four digits.
+
+    >>> amount_writer([115090.42])(4783.49), amount_writer([9.1], signed=True)(0.5512)
+    ('4,783', '+0.551')
+    """
+    largest = max((abs(x) for x in typical if x and math.isfinite(x)), default=1.0)
+    decimals = max(3 - math.floor(math.log10(largest)), 0)
+    return lambda amount: f"{round(amount, decimals) + 0:{'+' * signed},.{decimals}f}"  # + 0 drops a zero's sign
 
 
 def times(ratio: float) -> str:

@@ -6,7 +6,7 @@ import argparse
 import dataclasses
 import os
 import tempfile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sparkfair as sf
 from sparkfair.cli.console import progress
@@ -64,6 +64,8 @@ def register(commands: argparse._SubParsersAction) -> None:
     demo.add_argument("--rows", metavar="N", type=int, default=100_000, help="default: %(default)s")
     demo.add_argument("--seed", metavar="N", type=int, default=0, help="default: %(default)s")
     demo.add_argument("--engine", choices=["spark", "local"], default="spark", help="local needs no Java")
+    demo.add_argument("--price", action="store_true", help="audit the price in place of the approval")
+    demo.add_argument("--controls", action="store_true", help="also hold income, debt and credit history equal")
     add_flags(demo, Outputs)
     demo.set_defaults(run=_demo)
 
@@ -114,15 +116,19 @@ def _compare(args: argparse.Namespace) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from sparkfair.demo import lending
+    from sparkfair.demo import CONTROLS, lending
 
     outputs, protected = options_in(args, Outputs), ["race", "sex", "age"]
     check_outputs(outputs, [])
+    asked: dict[str, Any] = (
+        {"amount": "apr", "favorable": "low"} if args.price else {"outcome": "approved", "favorable": 1}
+    )
+    asked["controls"] = CONTROLS if args.controls else None
     with tempfile.TemporaryDirectory() as folder, progress() as say:
         say(f"Making up {args.rows:,} loan applications")
         path = os.path.join(folder, "lending.parquet")
         lending(args.rows, args.seed).to_parquet(path)
         source = Source(path, engine=args.engine)
-        report = sf.audit(source, progress=say, protected=protected, outcome="approved", favorable=1)
+        report = sf.audit(source, progress=say, protected=protected, **asked)
     provenance = report.to_dict()["provenance"] | {"source": f"sparkfair.demo.lending({args.rows}, {args.seed})"}
     deliver(report.with_sections(provenance=provenance), outputs)

@@ -143,6 +143,11 @@ class Counts:
             self.attribute(name)
         return self
 
+    def narrowed(self, by: Sequence[str]) -> Counts:
+        """The counts of only the attributes `by`."""
+        spec = self.spec.narrowed(by)
+        return self if spec.attributes == self.spec.attributes else Counts(spec, merge([self.tally], spec))
+
     @property
     def on_driver(self) -> Counts:
         """Every cell at once. It is None for wide counts."""

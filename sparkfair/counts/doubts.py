@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sparkfair.counts.counts import Counts
 from sparkfair.counts.levels import names_an_age
@@ -34,16 +34,20 @@ def refuse_doubts(counts: Counts) -> None:
         doubtful = [values[key] for key in _BARE_NA if key in values and name not in spec.strata]
         if name in spec.protected and counts.attribute(name).numeric:
             numbers = counts.attribute(name).numbers.tolist()
-            doubtful += [name_of(code) for code in _codes(numbers, names_an_age(name)) if code not in settled]
-        if doubtful:
-            raise DataError(
-                f"{name!r} holds {listing(doubtful, 5)}, which may be real or may mean that the value is not known. "
-                "Say which: list it in `missing` or in `known`."
-            )
+            doubtful += [name_of(code) for code in likely_codes(numbers, names_an_age(name)) if code not in settled]
+        refuse_doubtful(name, doubtful)
     if counts.rows.missing_outcome and counts.cells.favorable.all() and not spec.unfavorable and spec.cutoff is None:
         raise DataError(
             f"{spec.decision!r} is either favorable or blank ({counted(counts.rows.missing_outcome, 'row')}). If a "
             "blank means the unfavorable outcome, set `unfavorable` to ''. Otherwise there is nothing to compare."
+        )
+
+
+def refuse_doubtful(name: str, values: Sequence[Value]) -> None:
+    if values:
+        raise DataError(
+            f"{name!r} holds {listing(values, 5)}, which may be real or may mean that the value is not known. "
+            "Say which: list it in `missing` or in `known`."
         )
 
 
@@ -57,7 +61,7 @@ def _refuse_totals(name: str, values: Mapping[Key, Value], spec: Spec) -> None:
         )
 
 
-def _codes(numbers: list[float], is_age: bool) -> list[float]:
+def likely_codes(numbers: list[float], is_age: bool = False) -> list[float]:
     """The numbers that no age can be, or that look like a code and lie far from all the others."""
     suspects = [x for x in numbers if _CODE.fullmatch(name_of(x))]
     others = [x for x in numbers if x not in suspects]

@@ -97,6 +97,14 @@ class WideCounts:
             return counts
         raise self._too_wide("brought to the driver", by)
 
+    def narrowed(self, by: Sequence[str]) -> Counts | WideCounts:
+        """The counts of only the attributes `by`, on the driver if they fit."""
+        try:
+            return self.marginal(by)
+        except LimitError:
+            spec = self.spec.narrowed(by)
+            return WideCounts(spec, self._source.narrowed(spec), self.max_cells)
+
     def validated(self) -> WideCounts:
         self.blocks[0].validated()
         return self

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Section
+from sparkfair.display.sections import controls
 from sparkfair.display.sections.order import sections_of
 from sparkfair.schema import FindingData, ReportData, Row
 from sparkfair.text import count, counted, discrepancy_text, label, people, some
@@ -72,6 +73,9 @@ def _subject(data: ReportData) -> str:
     by = ", ".join([*spec.get("protected", ()), *spec.get("probabilities", ())])
     if data["kind"] == "comparison":
         return f"{data['provenance']['source']}, by {by}."
+    if amounts := data.get("amounts"):
+        amount = f"{amounts['column']}, where {'more' if amounts['favorable'] == 'high' else 'less'} is better"
+        return f"Data: {data['provenance']['source']}. Amount: {amount}. Groups: {by}."
     if spec.get("selected"):
         favorable = f"counted in {spec['selected']}"
     elif spec.get("cutoff") is None:
@@ -122,6 +126,8 @@ def _headline(data: ReportData) -> tuple[str, str]:
         return CAUTION, "No subgroup stands out so far, but not everything could be measured."
     if any(table["verdict"] == CAUTION for table in tables if len(table["by"]) == 1):
         return CAUTION, f"No subgroup stands out from chance, but some ratios are under {phrases.threshold_name(data)}."
+    if any(part and part["verdict"] == CAUTION for part in (data.get("amounts"), data.get("adjusted"))):
+        return CAUTION, "No subgroup stands out from chance, but some gaps are past the limit."
     if kinds:
         return CAUTION, "No gap in rates stands out, but the ℓ∞ test finds a difference in make-up."
     return OK, "No subgroup stands out."
@@ -132,7 +138,11 @@ def _key_figures(data: ReportData) -> list[KeyFigure]:
     if rows.get("analyzed") is not None:
         left_out = (rows.get("total") or rows["analyzed"]) - rows["analyzed"]
         remark = f"{count(left_out)} left out" if left_out else "none left out"
-        figures.append(KeyFigure("People sampled" if data.get("sample") else "People", count(rows["analyzed"]), remark))
+        if (distinct := phrases.distinct_people(data)) is not None:
+            figures.append(KeyFigure("People", count(distinct), f"in {counted(rows['analyzed'], 'row')}, {remark}"))
+        else:
+            name = "People sampled" if data.get("sample") else "People"
+            figures.append(KeyFigure(name, count(rows["analyzed"]), remark))
     margins = [t for t in data.get("impact") or () if len(t["by"]) == 1 and t.get("impact_ratio") is not None]
     withheld = any(t.get("suppressed") and t["impact_ratio"] is None for t in data["impact"] if len(t["by"]) == 1)
     if margins and not withheld:
@@ -153,7 +163,7 @@ def _key_figures(data: ReportData) -> list[KeyFigure]:
 def _caveats(data: ReportData) -> list[str]:
     gates = [f"Gate {g['gate']} {g['status']}: {g['reason']}" for g in data["gates"] if g["status"] != "passed"]
     history = (data.get("history") or {}).get("summary", ())
-    return [*data["unmeasured"], *_within_chance(data), *gates, *history, *data["notes"]]
+    return [*controls.cautions(data), *data["unmeasured"], *_within_chance(data), *gates, *history, *data["notes"]]
 
 
 def _within_chance(data: ReportData) -> Iterator[str]:

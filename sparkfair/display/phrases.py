@@ -26,6 +26,11 @@ def interval_title(data: ReportData) -> str:
     return f"{100 * criteria_of(data)['confidence']:g}% interval"
 
 
+def distinct_people(data: ReportData) -> int | None:
+    """How many people the rows are of, if `person` told."""
+    return data["adjusted"]["people"] if "adjusted" in data else None
+
+
 def named(rows: Sequence[Row], by: Sequence[str]) -> list[Row]:
     """The rows' figures, with their levels under `levels` and joined under `group`."""
     return [

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from sparkfair.engines.matrix import Matrix
 from sparkfair.engines.tally import Tally
 from sparkfair.errors import OptionError
 from sparkfair.io.columns import matches, resolve
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_TALLIED = 10_000
 MAX_STRATA = 20_000
+FIRST_ROWS = 2_000
 
 
 class Strata(NamedTuple):
@@ -131,6 +133,22 @@ class Dataset(Arithmetic, ABC):
     def code(self, lookup: Lookup) -> Any: ...
 
     @abstractmethod
+    def seen_code(self, lookup: Lookup) -> Any:
+        """`code` for a column whose every value was counted, of which there may be thousands."""
+
+    @abstractmethod
+    def first_words(self, names: Sequence[str]) -> dict[str, list[Value]]:
+        """For each of these columns whose type is not a number's, the values in its first rows."""
+
+    @abstractmethod
+    def identities(self, name: str) -> Any:
+        """A whole number for each value of a column that says who a person is. No row may lack one."""
+
+    @abstractmethod
+    def matrix(self, columns: Mapping[str, Any], kept: Any) -> Matrix:
+        """These expressions in the rows that meet the condition `kept`, for a regression."""
+
+    @abstractmethod
     def position(self, keys: np.ndarray, space: int, key: Any) -> Any:
         """Where each `key` (below `space`) stands in `keys`, or `len(keys)`."""
 
@@ -169,6 +187,10 @@ class Dataset(Arithmetic, ABC):
     @abstractmethod
     def extents(self, bucket: Any, x: Any, people: Any) -> np.ndarray:
         """Of the rows with a number `x` and `people`: each bucket, its least x, its greatest and its people, by x."""
+
+
+def nobody(name: str) -> str:
+    return f"{name!r} says whose a row is, but is blank in some. Give each such row an ID of its own, or filter it out."
 
 
 def copies_and_extras(factors: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -92,7 +92,7 @@ def _analyzed_shares(members: Membership, families: Families) -> Impact:
     return Impact(by, Comparisons(rates, criteria, families.of(by, "rows left out")), families, "share analyzed")
 
 
-def references_of(reference: Any, tables: list[tuple[str, ...]], spec: Spec) -> Mapping[str, Any]:
+def references_of(reference: Any, tables: Sequence[tuple[str, ...]], spec: Spec) -> Mapping[str, Any]:
     """Read the option `reference` of a call that makes several tables."""
     attributes = [*spec.attributes, *spec.probabilities]
     if reference is None:

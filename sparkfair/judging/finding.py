@@ -14,7 +14,8 @@ SEVERITIES = (INVESTIGATE, MONITOR, NOTE)
 """From the gravest. A note is no verdict on the decision."""
 
 KINDS = (
-    *("impact", "subgroup", "adjusted", "stratum", "stage", "false_negatives", "false_positives"),
+    *("impact", "amount", "subgroup", "controlled", "unexplained", "adjusted", "stratum", "amount_stratum"),
+    *("stage", "false_negatives", "false_positives"),
     *("calibration", "auc", "score", "left_out", "share", "linf", "unknown"),
 )
 """In the order in which they are told: the decision itself, then the qualified who were refused, then the rest."""

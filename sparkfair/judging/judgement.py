@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from sparkfair.controls.amounts import Amounts
+from sparkfair.controls.regression import Adjusted
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.histograms.results import Linf
 from sparkfair.impact.tables import Tables
 from sparkfair.judging import omissions
+from sparkfair.judging.controls import in_amounts, omitted, with_controls
 from sparkfair.judging.decisions import in_decisions
 from sparkfair.judging.finding import Finding, Sentence, ranked
 from sparkfair.judging.merging import merged
@@ -30,6 +33,8 @@ class Judgement:
     searches: Subgroups | None = None
     histograms: Linf | None = None
     census: Representation | None = None
+    amounts: Amounts | None = None
+    adjusted: Adjusted | None = None
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -40,6 +45,10 @@ class Judgement:
             found += in_searches(self.searches, writer)
         if self.histograms:
             found += in_histograms(self.histograms)
+        if self.amounts:
+            found += in_amounts(self.amounts, self.counts, writer)
+        if self.adjusted:
+            found = list(with_controls(found, self.adjusted, writer))
         findings = merged(found, self.counts, self.criteria)
         return ranked([*findings, *(in_population(self.census, writer) if self.census else ())])
 
@@ -48,4 +57,4 @@ class Judgement:
         gaps = list(omissions.in_tables(self.tables)) if self.tables else []
         if self.searches:
             gaps += omissions.in_searches(self.searches)
-        return tuple(dict.fromkeys(gaps))
+        return tuple(dict.fromkeys([*gaps, *omitted(self.amounts, self.adjusted)]))

@@ -42,7 +42,7 @@ class Writer:
 
     def selection(self, gap: RateGap) -> list[Sentence]:
         texts = [
-            f"Of {self.people(gap.n)}, {self._share(gap.rate)} had the favorable outcome, {_against(gap)}.",
+            f"Of {self.people(gap.n)}, {self.share(gap.rate)} had the favorable outcome, {_against(gap)}.",
             f"That is an impact ratio of {self.ratio(gap.ratio, gap.verdict)}.",
             f"They had the unfavorable outcome {_adverse(gap)}.",
         ]
@@ -51,7 +51,7 @@ class Writer:
         return [Sentence(text, gap.quotes) for text in texts]
 
     def stage(self, gap: RateGap, name: str) -> list[Sentence]:
-        stage, share = printable(name), self._share(gap.rate)
+        stage, share = printable(name), self.share(gap.rate)
         step = (
             f"who got to the step before, {share} reached {stage}"
             if self.spec.reached
@@ -66,7 +66,7 @@ class Writer:
 
     def false_negatives(self, gap: RateGap) -> list[Sentence]:
         who = f"{self.people(gap.n, 'qualified')} ({printable(self.spec.qualified)})"
-        refused = f"{self._share(1 - gap.rate)} were refused, against {percent(1 - gap.other_rate)} {gap.others}"
+        refused = f"{self.share(1 - gap.rate)} were refused, against {percent(1 - gap.other_rate)} {gap.others}"
         if gap.other_rate < 1:
             refused += f": {times((1 - gap.rate) / (1 - gap.other_rate))} times as often"
         texts = [
@@ -77,14 +77,14 @@ class Writer:
 
     def false_positives(self, gap: RateGap) -> list[Sentence]:
         text = (
-            f"Of {self.people(gap.n, 'unqualified')}, {self._share(gap.rate)} had the favorable outcome all the same, "
+            f"Of {self.people(gap.n, 'unqualified')}, {self.share(gap.rate)} had the favorable outcome all the same, "
             f"{_against(gap)}: a ratio of {self.ratio(gap.ratio, gap.verdict)}."
         )
         return [Sentence(text, gap.quotes)]
 
     def left_out(self, gap: RateGap) -> list[Sentence]:
         text = (
-            f"Of {self.people(gap.n)}, {self._share(1 - gap.rate)} were left out for want of a usable outcome, against "
+            f"Of {self.people(gap.n)}, {self.share(1 - gap.rate)} were left out for want of a usable outcome, against "
             f"{percent(1 - gap.other_rate)} {gap.others}. No other figure covers them, so those may misstate the gap."
         )
         return [Sentence(text, gap.quotes)]
@@ -109,7 +109,7 @@ class Writer:
         allowance = allowing_for or "the other comparisons"
         return Sentence(f"Chance is an unlikely explanation ({written}, allowing for {allowance}).", quotes)
 
-    def _share(self, rate: float) -> str:
+    def share(self, rate: float) -> str:
         return f"a weighted {percent(rate)}" if self.spec.weight else percent(rate)
 
 

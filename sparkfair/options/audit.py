@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from sparkfair.errors import OptionError
+from sparkfair.errors import OptionError, listing
+from sparkfair.options.adjusted import Modelled, ModelOptions, PayOptions
 from sparkfair.options.analyses import (
     AGAINST,
     SUBGROUP,
@@ -18,9 +19,10 @@ from sparkfair.options.analyses import (
     SurveyOptions,
 )
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
-from sparkfair.options.declared import Kind, Option, Options, Read
-from sparkfair.options.gates import GATES
+from sparkfair.options.declared import Kind, Option, Read
+from sparkfair.options.gates import GATES, gates_of
 from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, whole
+from sparkfair.verdicts import CAUTION
 
 LAW_144_METHOD = choice("selection", "scoring")
 _REFINES = {
@@ -29,6 +31,10 @@ _REFINES = {
     "sample_strata": "sample",
     "sample_key": "sample",
 }
+_OF_RATES = (
+    *("by", "threshold", "parity", "odds_range", "risk_range", "top", "tolerance", "delta", "linf_subgroup"),
+    *("linf_against", "ll144", "population", "features", "sample"),
+)
 
 
 def _law_144(option: str, value: Any) -> Any:
@@ -83,7 +89,7 @@ class FromCounts(ManyTables, Criteria, ReportOptions):
                 raise OptionError(f"`{name}` has no effect without `{needed}`.")
 
 
-class FromRows(Options):
+class FromRows(ModelOptions, PayOptions):
     topic = "analyses of the rows"
     features: Names = Read(COLUMNS, "model features to rank as proxies and causes", ())
     sample: Option[int | None] = Option(whole(1), "audit a stratified sample of this many rows from each stratum")
@@ -91,11 +97,28 @@ class FromRows(Options):
     sample_key: Names = Read(COLUMNS, "columns that identify a row, which make the sample repeatable", ())
 
 
-class AuditOptions(CountOptions, FromCounts, FromRows):
+class AuditOptions(Modelled, FromCounts, FromRows):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.ll144 and self.sample is not None:
             raise OptionError("Local Law 144 tables count every person: drop `sample` or `ll144`.")
+        if self.person and not self.amount:
+            raise OptionError(
+                "An audit of a decision counts each row as a person, and its tests would ignore `person`. Keep one row "
+                "for each person, or use `sf.adjusted`, whose tests allow for it."
+            )
+        if self.amount:
+            self._check_amount()
+
+    def _check_amount(self) -> None:
+        if given := self.given(*_OF_RATES):
+            raise OptionError(f"An audit of an `amount` has no selection rates: drop {listing(given)}.")
+        for gate in gates_of(self.fail_on):
+            if gate.name != "verdict" or gate.limit == CAUTION:
+                raise OptionError(
+                    f"The gate {str(gate)!r} is about selection rates, and an `amount` has none. Use 'verdict' or "
+                    "'verdict>=MONITOR', and set the limit with `amount_share` or `amount_gap`."
+                )
 
 
 class CompareOptions(TwoSampleOptions, ReportOptions):

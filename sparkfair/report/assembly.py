@@ -43,7 +43,7 @@ def assemble(
     data: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "kind": "comparison" if counts.spec.two_sample else "audit",
-        "spec": _plain(counts.spec.to_dict()),
+        "spec": _plain((judged.adjusted.definition if judged.adjusted else counts.spec).to_dict()),
         "options": _plain(options),
         "provenance": run,
         "rows": dataclasses.asdict(counts.rows),

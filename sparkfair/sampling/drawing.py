@@ -51,7 +51,7 @@ def draw_for_audit(data: Any, spec: Spec, asked: AuditOptions) -> Any:
         weight_column="sample_weight",
     )
     _refuse_sample(columns_in(data))
-    names = list(dict.fromkeys(spec.columns + plan.strata + plan.key))
+    names = list(dict.fromkeys([*spec.columns, *plan.strata, *plan.key, *asked.model_columns]))
     # A key promises the same rows on every engine, so Spark draws those.
     table = open_dataset(read(data, names) if plan.key else data, names)
     if spec.cutoff is None or spec.decision not in plan.strata:

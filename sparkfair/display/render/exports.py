@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import pandas as pd
+
 from sparkfair.display.blocks import Block, Facts, Paragraph, Table
 from sparkfair.display.document import Document, Told
 from sparkfair.text import printable
@@ -49,6 +51,13 @@ def csv_of(document: Document) -> str:
     writer.writeheader()
     writer.writerows(row | {"table": _inert(row["table"])} for row in rows)
     return written.getvalue()
+
+
+def frame_csv(table: pd.DataFrame) -> str:
+    """Users' own rows, for a spreadsheet."""
+    return (
+        table.apply(lambda column: column.map(_inert)).rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+    )
 
 
 def _markdown(block: Block, heading: str = "###") -> Iterator[str]:

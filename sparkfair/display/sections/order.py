@@ -6,6 +6,7 @@ from sparkfair.display.blocks import Section
 from sparkfair.display.sections import (
     changes,
     context,
+    controls,
     histograms,
     impact,
     intersections,
@@ -18,6 +19,8 @@ from sparkfair.schema import ReportData
 
 _BUILDERS = {
     "Impact ratios": impact.attributes,
+    "Amounts": controls.amounts,
+    "With controls": controls.adjusted,
     "Intersections": intersections.combinations,
     "Subgroups": subgroups.searches,
     "ℓ∞ test": histograms.distances,
@@ -28,6 +31,7 @@ _BUILDERS = {
     "Root causes": model.root_causes,
     "Representation": subgroups.representation,
     "Local Law 144": context.law_144,
+    "Pay transparency": controls.pay_transparency,
     "Change over time": changes.history,
     "Alternatives": practices.alternatives,
     "Before and after": practices.before_and_after,

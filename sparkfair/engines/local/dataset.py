@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sparkfair.engines.dataset import MOST_TALLIED, Dataset, Strata, copies_and_extras
+from sparkfair.engines.dataset import FIRST_ROWS, MOST_TALLIED, Dataset, Strata, copies_and_extras, nobody
 from sparkfair.engines.local.counting import distinct_or_all, encode, floats, tally_table
+from sparkfair.engines.local.matrix import LocalMatrix
 from sparkfair.engines.local.streaming import tally_runs
+from sparkfair.engines.matrix import Matrix
 from sparkfair.engines.refusals import bad_key
 from sparkfair.engines.tally import Tally
 from sparkfair.errors import DataError
@@ -106,6 +108,23 @@ class LocalDataset(Dataset):
             return lookup.codes(values)[positions]
         coded = encode(column, lookup.column)
         return lookup.codes(coded.values)[coded.codes]
+
+    def seen_code(self, lookup: Lookup) -> np.ndarray:
+        coded = encode(self.table[self.actual(lookup.column)], lookup.column)
+        return lookup.codes(coded.values).astype(np.int32)[coded.codes]
+
+    def first_words(self, names: Sequence[str]) -> dict[str, list[Value]]:
+        first = {name: pd.Series(self.raw(name)[:FIRST_ROWS]) for name in names}
+        return {name: [plain(x) for x in own.unique()] for name, own in first.items() if own.dtype.kind not in "biuf"}
+
+    def identities(self, name: str) -> np.ndarray:
+        codes, values = pd.factorize(self.raw(name))
+        if (codes < 0).any() or (values.dtype.kind not in "iuf" and any(not str(x).strip() for x in values)):
+            raise DataError(nobody(name))
+        return codes
+
+    def matrix(self, columns: Mapping[str, Any], kept: np.ndarray) -> Matrix:
+        return LocalMatrix(columns if kept.all() else {name: column[kept] for name, column in columns.items()})
 
     def position(self, keys: np.ndarray, space: int, key: np.ndarray) -> np.ndarray:
         found = pd.Index(keys).get_indexer(key)

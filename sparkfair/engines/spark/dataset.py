@@ -10,10 +10,12 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from sparkfair.engines.dataset import MOST_TALLIED, Dataset, Strata, copies_and_extras
+from sparkfair.engines.dataset import FIRST_ROWS, MOST_TALLIED, Dataset, Strata, copies_and_extras, nobody
+from sparkfair.engines.matrix import Matrix
 from sparkfair.engines.spark.arithmetic import SparkArithmetic, constant_array
 from sparkfair.engines.spark.counting import tally_frame
 from sparkfair.engines.spark.drawing import strata_of, take_exactly
+from sparkfair.engines.spark.matrix import SparkMatrix
 from sparkfair.engines.spark.rows import SparkRows
 from sparkfair.engines.tally import Tally
 from sparkfair.meaning.lookup import Lookup
@@ -22,9 +24,11 @@ from sparkfair.options.spec import Spec
 from sparkfair.spark.failures import failing, spark_errors
 from sparkfair.spark.plans import Kept, frozen, is_plain_scan
 from sparkfair.spark.sql import identifier, literal
-from sparkfair.spark.transfer import fetch
+from sparkfair.spark.transfer import fetch, literal_table
+from sparkfair.values import Value, plain
 
 _DENSE_KEYS = 2**17
+_MOST_SPELLED_OUT = 64
 
 
 class SparkDataset(SparkArithmetic, Dataset):
@@ -83,6 +87,39 @@ class SparkDataset(SparkArithmetic, Dataset):
 
     def code(self, lookup: Lookup) -> Column:
         return F.expr(lookup.sql(*self._typed(lookup.column))).cast("long")
+
+    def seen_code(self, lookup: Lookup) -> Column:
+        column, kind = self._typed(lookup.column)
+        seen = [value for value in lookup.spellings if value is not None]
+        if lookup.bins or len(seen) <= _MOST_SPELLED_OUT:
+            return F.expr(lookup.sql(column, kind, seen_only=True)).cast("int")
+        # Spark searches a literal map from one end, and would not compile thousands of cases.
+        key, code = (f"_sparkfair_{role}_{len(self._scratch)}" for role in ("key", "code"))
+        fractional = kind.startswith(("float", "double", "decimal"))
+        spelled = [repr(float(value)) if fractional else str(value) for value in seen]
+        codes = literal_table(self.frame.sparkSession, {key: spelled, code: lookup.codes(seen).tolist()})
+        common = "DOUBLE" if fractional else "STRING"
+        same = F.expr(f"CAST({column} AS {common}) = CAST({key} AS {common})")
+        self.frame = self.frame.join(F.broadcast(codes), same, "left")
+        self._scratch += [key, code]
+        return F.coalesce(F.col(code), F.lit(int(lookup.codes([None])[0]))).cast("int")
+
+    def first_words(self, names: Sequence[str]) -> dict[str, list[Value]]:
+        words = [name for name in names if self._kinds[self.actual(name)] in ("string", "binary", "date")]
+        if not words:
+            return {}
+        first = fetch(self.frame.select(*(self.raw(name).cast("string") for name in words)).limit(FIRST_ROWS))
+        return {
+            name: list(map(plain, own.unique().to_pylist())) for name, own in zip(words, first.columns, strict=True)
+        }
+
+    def identities(self, name: str) -> Column:
+        column, kind = self._typed(name)
+        blank = {"string": f"trim({column}) = ''", "double": f"isnan({column})"}.get(kind, "FALSE")
+        return F.expr(f"if({column} IS NULL OR {blank}, {failing(nobody(name))}, xxhash64({column}))")
+
+    def matrix(self, columns: Mapping[str, Any], kept: Column) -> Matrix:
+        return SparkMatrix(self.frame.where(kept).select(*(x.alias(name) for name, x in columns.items())))
 
     def position(self, keys: np.ndarray, space: int, key: Column) -> Column:
         if space > _DENSE_KEYS:

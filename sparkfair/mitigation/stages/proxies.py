@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.functions import vector_to_array
 
-from sparkfair.adjusted.causes import root_causes
+from sparkfair.controls.causes import root_causes
 from sparkfair.engines.opening import dataset_of
 from sparkfair.engines.spark.dataset import SparkDataset
 from sparkfair.errors import OptionError

@@ -8,6 +8,7 @@ from typing import Any
 from sparkfair.judging.finding import SEVERITIES, Finding, Quoted, ranked
 from sparkfair.judging.judgement import Judgement
 from sparkfair.judging.sentences import ADJUSTED_P
+from sparkfair.report.suppression.controls import ControlsRedaction, tables_needed
 from sparkfair.report.suppression.permits import SEARCHES, Publishable
 from sparkfair.report.suppression.tables import HIDDEN, TableRedaction, only
 
@@ -47,12 +48,13 @@ def suppressed(data: Data, judged: Judgement, exact: Judgement, below: int) -> d
 
     `judged` is what `data` was made from, and `exact` the same before rare numbers were pooled.
     """
-    publishable = Publishable.of(
-        judged, below, [tuple(table["by"]) for table in data.get("ll144", {}).get("tables", ())]
-    )
+    law_tables = [tuple(table["by"]) for table in data.get("ll144", {}).get("tables", ())]
+    publishable = Publishable.of(judged, below, [*law_tables, *tables_needed(data)])
     shown = {name: data[name] for name in _WHOLE_SECTIONS if name in data}
     tables = TableRedaction(data, publishable)
-    shown |= tables.sections()
+    modelled = ControlsRedaction(data, publishable, below).sections()
+    shown |= tables.sections() | modelled
+    nothing_hidden = tables.nothing_hidden and not any(part.get("suppressed") for part in modelled.values())
     shown["attributes"] = [_attribute(attribute, shown["impact"]) for attribute in data.get("attributes") or ()]
     shown["msd"] = _rule(data.get("msd"), publishable)
     shown["subgroups"] = data.get("subgroups") and _subgroups(data["subgroups"], publishable)
@@ -61,7 +63,7 @@ def suppressed(data: Data, judged: Judgement, exact: Judgement, below: int) -> d
         shown["sample"] = only(data["sample"], _SAMPLE)
 
     def allowed(quoted: Quoted) -> bool:
-        return tables.nothing_hidden if quoted == ADJUSTED_P else publishable.allows(quoted)
+        return nothing_hidden if quoted == ADJUSTED_P else publishable.allows(quoted)
 
     findings = ranked(filter(None, (finding.restricted(allowed) for finding in judged.findings)))
     shown["findings"] = [finding.to_dict() for finding in findings]

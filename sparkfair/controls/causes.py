@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparkfair.adjusted.feature_counts import FEATURE, KEYS, feature_counts
+from sparkfair.controls.feature_counts import FEATURE, KEYS, feature_counts
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.engines.buckets import bin_edges
 from sparkfair.engines.opening import rereadable

@@ -1,0 +1,261 @@
+"""Amounts, the figures of the pay-transparency directive, and gaps before and after controls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sparkfair.display import phrases
+from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
+from sparkfair.display.sections.impact import hidden_note, severity, verdict_columns
+from sparkfair.schema import AdjustedData, AmountsData, ReportData, Row
+from sparkfair.text import amount_writer, count, counted, crossed, decimal, joined, label, percent, points, some
+from sparkfair.verdicts import CAUTION, FLAGGED
+
+_ROLES = {"reference": "reference", "small": "small group", "missing": "not known"}
+_KEPT_IN_ORDER = 20
+_MOST_EXPLAINED = 12
+
+
+def amounts(data: ReportData) -> Iterator[Block]:
+    if not (part := data.get("amounts")):
+        return
+    column, write, signed = part["column"], *_writers(part["groups"])
+    yield explanation(
+        f"A gap is a group's {column} less that of the reference, and its percentage is of the reference's. "
+        f"{'Higher' if part['favorable'] == 'high' else 'Lower'} is better for a person. The verdict is on the mean."
+    )
+    for name, verdict in part["verdicts"].items():
+        rows, group = _rows(part["groups"], name), Column(name, "group")
+        yield Table(f"Mean {column} by {name}: {verdict}", [group, *_mean_columns(data, part)], rows, hidden_note(part))
+        columns = [
+            group,
+            Column("Median", "median", write),
+            Column("Gap", "median_gap", signed),
+            interval(phrases.interval_title(data), "median_gap", signed),
+            Column("Gap, %", "median_gap_share", _signed_percent),
+        ]
+        yield Table(f"Median {column} by {name}", columns, rows)
+        yield _bands(part, name, write)
+        within = [row | {"stratum": ", ".join(row["stratum"].values())} for row in _rows(part["within"], name)]
+        columns = [Column(", ".join(part["strata"]), "stratum"), group, *_mean_columns(data, part)]
+        yield Table(f"Mean {column} by {name} in each {crossed(part['strata'])}", columns, within)
+
+
+def pay_transparency(data: ReportData) -> Iterator[Block]:
+    if not (part := data.get("pay_transparency")):
+        return
+    write = amount_writer([row["men"] for row in part["figures"] if row["item"] == "a"])
+
+    def written(row: Row, key: str) -> str | None:
+        return None if row[key] is None else (percent if row["item"] in "ef" else write)(row[key])
+
+    rows = [
+        row
+        | {"item": f"({row['item']})", "stratum": row["stratum"] and ", ".join(row["stratum"].values())}
+        | {key: written(row, key) for key in ("value", "men")}
+        for row in part["figures"]
+    ]
+    columns = [
+        Column("Item", "item"),
+        Column(", ".join(part["strata"]), "stratum"),
+        Column("Measure", "measure"),
+        Column(part["sex"], "group"),
+        Column("Theirs", "value", str),
+        Column(part["men"], "men", str),
+        Column("Pay gap", "gap", "{:.1%}".format),
+    ]
+    notes = [f"A pay gap is the figure of {part['men']} less the group's, as a share of the former."]
+    if not part["variable"]:
+        notes.append("Items (b), (d) and (e), and the split of pay in (g), need the column of variable pay.")
+    if not part["strata"]:
+        notes.append("Item (g) needs the category of workers, in `strata`.")
+    title = "Directive (EU) 2023/970, article 9(1)"
+    yield Table(f"{title}, (a) to (f)", columns, [row for row in rows if not row["stratum"]], notes)
+    yield Table(f"{title}, (g)", columns, [row for row in rows if row["stratum"]])
+
+
+def adjusted(data: ReportData) -> Iterator[Block]:
+    if not (part := data.get("adjusted")) or not part["verdicts"]:
+        return
+    held = [row["control"] for row in part["controls"]]
+    if len(part["verdicts"]) > 1:
+        held.append("the other protected attributes")
+    model = {"decision": "A logistic", "amount": "A linear", "log": "On the log scale, a linear"}[part["kind"]]
+    yield Paragraph(f"{model} regression of {part['column']} holds {joined(held) if held else 'nothing else'} equal.")
+    yield explanation(_READING[part["kind"]])
+    for verdicts in part["verdicts"]:
+        name = verdicts["attribute"]
+        rows, title = _rows(part["groups"], name), f"By {name}: {_both(verdicts)}"
+        notes = [f"{row['group']} has no adjusted gap, as {row['reason']}." for row in rows if row["reason"]]
+        notes = [*notes[:_MOST_EXPLAINED], *hidden_note(part)]
+        yield Table(title, [Column(name, "group"), *_adjusted_columns(data, part)], rows, notes)
+        if part["kind"] == "decision":
+            columns = [
+                Column(name, "group"),
+                Column("Rate", "mean", percent),
+                Column("Expected as reference", "expected", percent),
+                Column("Ratio", "impact_ratio", phrases.ratio_writer(data)),
+                Column("Adverse", "adverse_ratio", "{:,.2f}".format),
+                Column("Raw odds ratio", "raw_odds_ratio", decimal, minor=True),
+                Column("Adjusted odds ratio", "odds_ratio", decimal),
+                interval(phrases.interval_title(data), "odds_ratio", decimal),
+            ]
+            yield Table(
+                f"Rates and odds of the favorable outcome by {name}", columns, [r for r in rows if r["odds_ratio"]]
+            )
+        yield _explained(part, name, rows)
+    yield _controls(part)
+
+
+def cautions(data: ReportData) -> Iterator[str]:
+    """For the opening: both verdicts, near proxies, and what chance could explain."""
+    part, raw = data.get("adjusted"), data.get("amounts")
+    if part and part["verdicts"]:
+        both = " ".join(f"By {row['attribute']}: {_both(row)}." for row in part["verdicts"])
+        yield f"{both} A control does not by itself justify a gap: it must be a legitimate reason, free of bias."
+        if part["decided"] == "controls":
+            yield "The controls alone tell every outcome, so any gap comes from them and none is left to adjust."
+        if near := [
+            f"{p['control']}, for {label({p['attribute']: p['group']})}" for p in part["proxies"] if p["near_proxy"]
+        ]:
+            yield f"A control that is a near proxy of a group can explain a gap away. These are: {some(near, 6)}."
+    for section, when in ((raw, ""), (part, " after controls")):
+        rows = [row for row in section["groups"] if row["verdict"] == CAUTION] if section else []
+        if named := [label({row["attribute"]: row["group"]}) for row in rows]:
+            yield f"Past the limit{when}, but chance could explain it: {some(named)}."
+
+
+_READING = {
+    "decision": "The adjusted gap is the average marginal effect over the group's own members: their rate, less what "
+    "the model expects of the same people in the reference group. The ratio divides those two rates, and the adverse "
+    "ratio does the same for the unfavorable outcome.",
+    "amount": "The adjusted gap is the group's coefficient, and its percentage is of what the same people would have "
+    "in the reference group. Standard errors are robust.",
+    "log": "Gaps are between geometric means, so the raw one differs from the gap between plain means. Standard errors "
+    "are robust.",
+}
+
+
+def _signed_percent(share: float) -> str:
+    return f"{round(share, 3) + 0:+.1%}"  # adding 0 drops the sign of a negative zero
+
+
+def _both(verdicts: Row) -> str:
+    return f"{verdicts['raw']} before controls, and {verdicts['adjusted']} after"
+
+
+def _rows(rows: Sequence[Row], attribute: str) -> list[Row]:
+    def remark(row: Row) -> str | None:
+        other = row["compared_with"] and f"tested against {row['compared_with']}"
+        return "; ".join(filter(None, [_ROLES.get(row["role"]), other])) or None
+
+    own = [row | {"remark": remark(row)} for row in rows if row["attribute"] == attribute]
+    return own if len(own) <= _KEPT_IN_ORDER else sorted(own, key=lambda row: -severity(row))
+
+
+def _writers(groups: Sequence[Row]) -> tuple[Callable[[float], str], Callable[[float], str]]:
+    means = [row["mean"] for row in groups]
+    return amount_writer(means), amount_writer(means, signed=True)
+
+
+def _size(data: ReportData) -> Column:
+    by_person = phrases.distinct_people(data) is not None
+    return Column("Rows" if by_person else "People", "n", count)
+
+
+def _mean_columns(data: ReportData, part: AmountsData) -> list[Column]:
+    write, signed = _writers(part["groups"])
+    return [
+        _size(data),
+        Column("Mean", "mean", write),
+        Column("Gap", "gap", signed),
+        interval(phrases.interval_title(data), "gap", signed),
+        Column("Gap, %", "gap_share", _signed_percent),
+        *verdict_columns(),
+    ]
+
+
+def _bands(part: AmountsData, name: str, write: Callable[[float], str]) -> Table:
+    rows: dict[str, Row] = {}
+    for row in part["bands"]:
+        if row["attribute"] == name:
+            rows.setdefault(row["group"], {"group": row["group"]})[row["band"]] = row["share"]
+    bands = dict.fromkeys(row["band"] for row in part["bands"])
+    columns = [Column(name, "group"), *(Column(band.capitalize(), band, percent) for band in bands)]
+    notes = (
+        [f"The bands meet at {joined([write(cut) for cut in part['quartiles']])}."]
+        if rows and part["quartiles"]
+        else []
+    )
+    return Table(f"Share of each quartile band of {part['column']}, by {name}", columns, list(rows.values()), notes)
+
+
+def _gap_writer(part: AdjustedData) -> Callable[[Any], str]:
+    if part["kind"] == "log":
+        return lambda gap: _signed_percent(math.expm1(gap))
+    return points if part["kind"] == "decision" else _writers(part["groups"])[1]
+
+
+def _adjusted_columns(data: ReportData, part: AdjustedData) -> list[Column]:
+    write = _gap_writer(part)
+    return [
+        _size(data),
+        Column("Raw gap", "raw_gap", write),
+        Column("Raw verdict", "raw_verdict", minor=True),
+        Column("Adjusted gap", "gap", write),
+        interval(phrases.interval_title(data), "gap", write),
+        *([Column("Gap, %", "gap_share", _signed_percent)] if part["kind"] == "amount" else []),
+        *verdict_columns(),
+    ]
+
+
+def _explained(part: AdjustedData, name: str, groups: Sequence[Row]) -> Table:
+    """The groups with a raw gap beyond chance are told first, and only they have shares."""
+    write = _gap_writer(part) if part["kind"] != "log" else "{:+.3f}".format
+    rows, flagged = [], False
+    for group in sorted(groups, key=lambda row: -severity({"verdict": row["raw_verdict"]}))[:_MOST_EXPLAINED]:
+        own = [row for row in part["explained"] if (row["attribute"], row["group"]) == (name, group["group"])]
+        is_flagged = group["raw_verdict"] in FLAGGED
+        if own and (is_flagged or not flagged):
+            left = {"group": group["group"], "control": "(not explained)", "part": group["gap"]}
+            own = [*sorted(own, key=lambda row: -abs(row["part"])), left]
+            rows += [row | {"share": row["part"] / group["raw_gap"] if is_flagged else None} for row in own]
+            flagged |= is_flagged
+    columns = [
+        Column(name, "group"),
+        Column("Goes with", "control"),
+        Column("Log points" if part["kind"] == "log" else "Part of the raw gap", "part", write),
+        Column("Share", "share", lambda share: f"{share:.0%}".replace("-0%", "0%")),
+    ]
+    notes = ["A negative share works against the gap."] if any((row["share"] or 0) <= -0.005 for row in rows) else []
+    return Table(f"What accounts for the raw gaps by {name}", columns, rows, notes, detail=not flagged)
+
+
+def _controls(part: AdjustedData) -> Table:
+    rows = []
+    for control in part["controls"]:
+        own = [row for row in part["proxies"] if row["control"] == control["control"]]
+        closest = max(own, key=lambda row: row["strength"], default=None)
+        remarks: list[Any] = [
+            control["redundant"] and "adds nothing, being constant or following from other controls",
+            control["unknown"] and f"not known in {counted(control['unknown'], 'row')}, taken as a level of their own",
+            control["settled"] and f"its level alone tells the outcome of {counted(control['settled'], 'row')}",
+            closest and closest["near_proxy"] and f"a near proxy of {label({closest['attribute']: closest['group']})}",
+        ]
+        kind = control["kind"] + (f", {counted(control['levels'], 'level')}" if control["levels"] else "")
+        remark = "; ".join(filter(None, remarks)) or None
+        rows.append(control | {"kind": kind, "strength": closest and closest["strength"], "remark": remark})
+    columns = [
+        Column("Control", "control"),
+        Column("Read as", "kind"),
+        Column("Proxy", "strength", "{:.2f}".format),
+        Column("Note", "remark"),
+    ]
+    notes = (
+        ["Proxy runs from 0 to 1: how well the control alone tells a group from its reference."]
+        if part["proxies"]
+        else []
+    )
+    return Table("The controls", columns, rows, notes)
