@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from sparkfair.counts.counts import Counts
@@ -9,8 +10,10 @@ from sparkfair.counts.doubts import refuse_doubts
 from sparkfair.counts.wide import WideCounts
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
+from sparkfair.engines.local.files import StreamedDataset
+from sparkfair.engines.local.streaming import TooManyCells
 from sparkfair.engines.opening import open_dataset
-from sparkfair.engines.tally import Tally, merge
+from sparkfair.engines.tally import IN_PROCESS, SPARK_READER, Tally, merge
 from sparkfair.errors import DataError, LimitError, OptionError
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import Declared, Keywords, takes
@@ -53,9 +56,9 @@ def count(data: Any, options: CountOptions) -> AnyCounts:
 
 def count_with(data: Any, spec: Spec, *, max_cells: int = CountOptions.max_cells) -> AnyCounts:
     """Count without judging the result, as one part of a table may be empty or have one outcome."""
-    table = open_dataset(data, spec.columns, only_to_count=not spec.selected)
+    table = open_dataset(data, spec.columns, only_to_count=True)
     spec = table.defining(spec)
-    counted = _summary_tally(table, spec, max_cells) if spec.selected else table.tally(spec, max_cells)
+    counted = _tally(table, spec, max_cells)
     return Counts(spec, counted) if isinstance(counted, Tally) else WideCounts(spec, counted, max_cells)
 
 
@@ -65,6 +68,22 @@ def checked_counts(counts: Counted) -> Counted:
     for block in counts.blocks:
         refuse_doubts(block)
     return counts
+
+
+def _tally(table: Dataset, spec: Spec, max_cells: int, sample: str | None = None) -> Any:
+    """A tally that names its reader or, past `max_cells`, Spark's rows."""
+    try:
+        stacked = spec.selected and not isinstance(table, StreamedDataset)
+        counted = _summary_tally(table, spec, max_cells) if stacked else table.tally(spec, max_cells, sample)
+    except TooManyCells:
+        return _tally(_for_many_cells(table), spec, max_cells, sample)
+    if isinstance(counted, Tally) and not counted.reader:
+        return replace(counted, reader=IN_PROCESS if isinstance(table, LocalDataset) else SPARK_READER)
+    return counted
+
+
+def _for_many_cells(table: Dataset) -> Dataset:
+    return table.on_spark() if isinstance(table, StreamedDataset) and table.on_spark else table
 
 
 def _summary_tally(table: Dataset, spec: Spec, max_cells: int) -> Any:
@@ -86,7 +105,7 @@ def count_two_samples(a: Any, b: Any, options: TwoSampleOptions) -> AnyCounts:
     spec = Spec.given_in(options, **either, outcome=SAMPLE, favorable="A", unfavorable="B")
     sides = []
     for data, frequency, weight, sample in zip((a, b), options.frequency, options.weight, "AB", strict=True):
-        table = open_dataset(data, spec.sized_by(frequency, weight).columns)
+        table = open_dataset(data, spec.sized_by(frequency, weight).columns, only_to_count=True)
         spec = spec.declaring(*table.declared(spec.attributes))
         own = spec.sized_by(frequency, weight)
         # A stratified sample keeps its weights here, but not its strata, which the other side lacks.
@@ -94,18 +113,20 @@ def count_two_samples(a: Any, b: Any, options: TwoSampleOptions) -> AnyCounts:
     spec = spec.sized_by(spec.frequency, sides[0][1].weight or sides[1][1].weight)
     tallies = []
     for table, own, sample in sides:
-        counted = table.tally(own, options.max_cells, sample)
+        counted = _tally(table, own, options.max_cells, sample)
         if not isinstance(counted, Tally):
             return checked_counts(WideCounts(spec, _union(sides), options.max_cells))
         if not len(counted):
             raise DataError(f"Sample {sample} has no rows. Check the source and any filter.")
         tallies.append(counted)
-    return checked_counts(Counts.of_samples(spec, *tallies))
+    reader = " and ".join(dict.fromkeys(str(tally.reader) for tally in tallies))
+    return checked_counts(Counts(spec, replace(Counts.of_samples(spec, *tallies).tally, reader=reader)))
 
 
 def _union(sides: list[tuple[Dataset, Spec, str]]) -> Any:
     from sparkfair.engines.spark.rows import SparkRows
 
+    sides = [(_for_many_cells(table), spec, sample) for table, spec, sample in sides]
     if any(isinstance(table, LocalDataset) for table, _, _ in sides):
         raise LimitError(
             "One sample has too many cells for the driver and the other is not in Spark. Give both as "

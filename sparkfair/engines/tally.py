@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sparkfair.engines.amounts import ABOVE_POINT, ABOVE_POINT_SQUARED, WEIGHT
+from sparkfair.engines.kernel.rows import rebased
 from sparkfair.errors import LimitError
 from sparkfair.meaning import grid
 from sparkfair.meaning.numbers import Numbers
@@ -19,6 +20,9 @@ MAX_LEVELS = 100_000
 MAX_ROWS = 2**53
 NUMERIC_SHARE = 0.9
 """A text column is meant as numbers when this share of its distinct values are numbers."""
+IN_PROCESS, SPARK_READER, ON_EXECUTORS = "Arrow in one process", "Spark's reader", "Arrow on Spark's executors"
+"""What may have read the rows."""
+_MAYBE_NUMBER = re.compile(r"\s*([-+.0-9]|true|false|inf)", re.IGNORECASE).match
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Tally:
     n: np.ndarray
     sums: dict[str, np.ndarray] = field(default_factory=dict)
     """The totals that `amounts.products` names and, for a score on a grid, those above its point."""
+    reader: str | None = field(default=None, compare=False)
+    """What read the rows, in words for a report. Stored counts and sums of counts have none."""
 
     def __len__(self) -> int:
         return len(self.n)
@@ -48,7 +54,7 @@ class Tally:
     def take(self, cells: np.ndarray) -> Tally:
         """Some of the cells. Values that no longer occur stay listed, so each column keeps its kind and spellings."""
         columns = {name: replace(column, codes=column.codes[cells]) for name, column in self.columns.items()}
-        return Tally(columns, self.n[cells], {name: values[cells] for name, values in self.sums.items()})
+        return Tally(columns, self.n[cells], {name: values[cells] for name, values in self.sums.items()}, self.reader)
 
     def with_column(self, name: str, column: Coded) -> Tally:
         return replace(self, columns=self.columns | {name: column})
@@ -74,7 +80,7 @@ def tally_of(columns: dict[str, Coded], n: np.ndarray | None, sums: dict[str, np
     for name, column in grouped.items():
         check_levels(name, len(column.values))
     return Tally(
-        {name: replace(c, values=[plain(v) for v in c.values]) for name, c in grouped.items()},
+        {name: replace(c, values=[v if type(v) is str else plain(v) for v in c.values]) for name, c in grouped.items()},
         np.bincount(cells.ids, minlength=len(cells)) if n is None else cells.sum(n).astype(np.int64),
         {name: cells.sum(values) for name, values in sums.items()},
     )
@@ -94,17 +100,6 @@ def merge(tallies: Sequence[Tally], spec: Spec) -> Tally:
 def _points(score: Coded, spec: Spec) -> np.ndarray:
     """Each row's score, or its point on the grid."""
     return numbers_of(score, str(spec.score), spec)[0].take(score.codes)
-
-
-def rebased(
-    sums: dict[str, np.ndarray], n: np.ndarray | None, before: np.ndarray, after: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The sums once each row's score is kept at a lower point."""
-    with np.errstate(invalid="ignore"):
-        step = np.nan_to_num(before - after)
-    moved = step * sums.get(WEIGHT, 1 if n is None else n)
-    above, squared = sums.get(ABOVE_POINT, 0.0), sums.get(ABOVE_POINT_SQUARED, 0.0)
-    return sums | {ABOVE_POINT: above + moved, ABOVE_POINT_SQUARED: squared + step * (2 * above + moved)}
 
 
 def check_levels(name: str, levels: int) -> None:
@@ -141,7 +136,7 @@ def coarsen(column: Coded, name: str, spec: Spec, digits: int | None = None) -> 
     if most is None or (digits is None and len(column.values) <= most):
         return column
     column = _used(column)  # a dictionary may list values that no row holds, and those need no room
-    if digits is None and column.text and (~np.isnan(Numbers().read(column.values))).sum() <= most:
+    if digits is None and column.text and len(list(filter(_MAYBE_NUMBER, map(str, column.values)))) <= most:
         return column  # before its words are parsed, which is far slower
     numbers, words = numbers_of(column, name, spec)
     present = ~np.isnan(numbers)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sparkfair.errors import DataError
 from sparkfair.io.columns import matches, resolve, united
+from sparkfair.io.csv.blocks import Block, blocks
 from sparkfair.io.csv.decimals import DOUBT, in_doubt, in_plain_form, mark_of, signs_in
 from sparkfair.io.csv.dialect import CsvOptions
-from sparkfair.io.csv.local import local_dialect, read_csv
+from sparkfair.io.csv.local import local_dialect, read_block, side_by_side, with_values
 from sparkfair.io.fields import flattened
 from sparkfair.io.listing import File
 from sparkfair.spark.transfer import with_valid_text
@@ -27,6 +27,10 @@ _COMPRESSION_RATIO = 10
 _PARTITION_TYPES = {int: r"[+-]?\d{1,18}", float: r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"}
 
 
+class ReadAgain(Exception):
+    """Later rows showed that the batches so far were misread. The next reading is right."""
+
+
 class Files:
     """Files of one format that this process can read."""
 
@@ -35,8 +39,13 @@ class Files:
     """The names that are fields of structs."""
     headless = False
 
+    @property
+    def text_bytes(self) -> int:
+        """A guess, where files are compressed."""
+        return sum(file.size * (_COMPRESSION_RATIO if file.compressed else 1) for file in self.names)
+
     def modest(self, columns: int) -> bool:
-        return sum(f.size * (_COMPRESSION_RATIO if f.compressed else 1) for f in self.names) <= MOST_CSV_BYTES
+        return self.text_bytes <= MOST_CSV_BYTES
 
     def read(self, columns: Sequence[str]) -> list[pa.Table]:
         """One table for each file."""
@@ -48,6 +57,8 @@ class Files:
 
     def _own(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
         """A column that was added to the table after a file was written is null in it."""
+        if table.column_names == list(columns):
+            return table
         found = [matches(name, table.column_names) for name in columns]
         arrays = [table[own[0]] if own else pa.nulls(len(table)) for own in found]
         return pa.table(arrays, list(columns)) if columns else table.select([])
@@ -58,28 +69,67 @@ class CsvFiles(Files):
         self.dialects = {file: dialect for file in files if (dialect := local_dialect(file, options))}
         self.names = {file: dialect.names for file, dialect in self.dialects.items()}
         self.headless = any(dialect.headless for dialect in self.dialects.values())
+        self._decimal = options.decimal
+        self._signs: dict[tuple[str, str], set[str]] = defaultdict(set)
+        """What each column has shown of its decimal mark, in the files of each separator."""
+
+    def empty(self, columns: Sequence[str]) -> list[pa.Table]:
+        return [pa.schema([(name, pa.dictionary(pa.int32(), pa.string())) for name in columns]).empty_table()]
 
     def read(self, columns: Sequence[str]) -> list[pa.Table]:
-        texts = {}
-        found: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for file, dialect in self.dialects.items():
-            texts[file] = read_csv(file, dialect, [dialect.require(name, file.name) for name in columns] or [0])
-            for name, column in zip(columns, texts[file], strict=False):
-                found[name, dialect.sep] |= signs_in(column.dictionary, dialect.sep)
-
-        def with_numbers(file: File, name: str, column: pa.DictionaryArray) -> pa.DictionaryArray:
-            dialect = self.dialects[file]
-            if (mark := mark_of(found[name, dialect.sep], dialect.options.decimal)) == DOUBT:
-                raise DataError(in_doubt(name, repr(file.name)))
-            plain = in_plain_form(column.dictionary, mark)
-            return column if plain.equals(column.dictionary) else pc.dictionary_encode(plain).take(column.indices)
-
+        texts = list(self._texts(columns))
+        marks, tables = self._decided_marks(columns), defaultdict(list)
+        for file, text in texts:
+            tables[file].append(self._with_numbers(text, file, marks))
         if not columns:
-            return [pa.table({"any": own[0]}).select([]) for own in texts.values()]
-        return [
-            pa.table({name: with_numbers(file, name, column) for name, column in zip(columns, own, strict=True)})
-            for file, own in texts.items()
-        ]
+            return [pa.table({"any": pa.nulls(sum(map(len, own)))}).select([]) for own in tables.values()]
+        return [pa.concat_tables(own) for own in tables.values()]
+
+    def batches(self, columns: Sequence[str]) -> Iterator[tuple[File, pa.Table]]:
+        """Numbers are read by the decimal marks that the rows have shown so far, at first those of the heads."""
+        for dialect in self.dialects.values():
+            for name in columns:
+                if (position := dialect.position(name)) is not None:
+                    self._signs[name, dialect.sep] |= dialect.signs[position]
+        marks, right = self._marks(columns), True
+        for file, text in self._texts(columns):
+            right = right and DOUBT not in marks.values() and self._marks(columns) == marks
+            if right:
+                yield file, self._with_numbers(text, file, marks)
+        if not right:
+            self._decided_marks(columns)
+            raise ReadAgain
+
+    def _texts(self, columns: Sequence[str]) -> Iterator[tuple[File, pa.Table]]:
+        """Each block as it is written, with note taken of what it shows of the decimal marks."""
+        positions = {file: [own.require(name, file.name) for name in columns] for file, own in self.dialects.items()}
+
+        def parse(block: Block) -> tuple[Block, list[pa.DictionaryArray], list[set[str]]]:
+            found = read_block(block, positions[block.file] or [0])
+            return block, found, [signs_in(column.dictionary, block.dialect.sep) for column in found]
+
+        every = (block for file, dialect in self.dialects.items() for block in blocks(file, dialect))
+        for block, found, signs in side_by_side(parse, every):
+            for name, own in zip(columns, signs, strict=False):
+                self._signs[name, block.dialect.sep] |= own
+            yield block.file, pa.table(found, list(columns)) if columns else pa.table(found, ["any"]).select([])
+
+    def _marks(self, columns: Sequence[str]) -> dict[tuple[str, str], str | None]:
+        return {key: mark_of(found, self._decimal) for key, found in self._signs.items() if key[0] in columns}
+
+    def _decided_marks(self, columns: Sequence[str]) -> dict[tuple[str, str], str | None]:
+        marks = self._marks(columns)
+        for file, dialect in self.dialects.items():
+            for name in columns:
+                if marks[name, dialect.sep] == DOUBT:
+                    raise DataError(in_doubt(name, repr(file.name)))
+        return marks
+
+    def _with_numbers(self, text: pa.Table, file: File, marks: Mapping[tuple[str, str], str | None]) -> pa.Table:
+        for i, name in enumerate(text.column_names):
+            column, mark = text[name].chunk(0), marks[name, self.dialects[file].sep]
+            text = text.set_column(i, name, with_values(column, in_plain_form(column.dictionary, mark)))
+        return text
 
 
 class WholeFiles(Files):
@@ -123,11 +173,15 @@ class ParquetFiles(Files):
                 tables.append(with_valid_text(self._own(flattened(opened.read(own)), columns)))
         return tables
 
-    def batches(self, file: File, columns: Sequence[str], groups: Sequence[int], rows: int) -> Iterator[pa.Table]:
-        """Some row groups of a file, at most `rows` at a time. Their text is not yet checked."""
-        with self._opened(file, columns) as (opened, own):
-            for batch in opened.iter_batches(rows, groups, own, use_threads=False):
-                yield self._own(flattened(pa.Table.from_batches([batch])), columns)
+    def batches(
+        self, columns: Sequence[str], groups: Mapping[File, Sequence[int]], rows: int
+    ) -> Iterator[tuple[File, pa.Table]]:
+        """Some row groups of some files, at most `rows` at a time. Their text is not yet checked."""
+        for file, own_groups in groups.items():
+            with self._opened(file, columns) as (opened, own):
+                for batch in opened.iter_batches(rows, own_groups, own, use_threads=False):
+                    table = pa.Table.from_batches([batch])
+                    yield file, self._own(flattened(table) if self.nested else table, columns)
 
     def empty(self, columns: Sequence[str]) -> list[pa.Table]:
         """A table with no rows for each schema among the files."""

@@ -30,6 +30,10 @@ class Arithmetic:
     def take(self, values: np.ndarray, index: Any) -> Any:
         return values.ravel().take(np.asarray(index, np.intp))
 
+    def one_if(self, condition: Any) -> Any:
+        """1 or 0, to calculate with."""
+        return condition
+
     def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
         """None stands for a missing number."""
         return np.where(condition, *(np.nan if branch is None else branch for branch in (then, otherwise)))

@@ -10,7 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import sparkfair as sf
-from sparkfair.engines.local import accumulating, dataset, kernel, streaming
+from sparkfair.engines.kernel import cells as kernel
+from sparkfair.engines.kernel import rows as kernel_rows
+from sparkfair.engines.local import dataset, streaming
 from sparkfair.io import batches, local_reader, opening
 from sparkfair.meaning import grid
 
@@ -20,11 +22,12 @@ OPTIONS = [
     {"protected": ["flag", "joined", "price", "grade"]},
     {"protected": ["sex", "income"], "weight": "weight"},
     {"protected": ["race"], "score": "score", "label": "flag", "label_favorable": True, "frequency": "people"},
+    {"protected": ["race"], "score": "score as text", "weight": "weight as text", "missing": {"score as text": [-1]}},
     {"protected": ["sex"], "probabilities": {"ethnicity": {"A": "p", "B": "q"}}, "weight": "weight"},
 ]
 
 
-@pytest.fixture(params=["dense", "dense until it is full", "sorted"])
+@pytest.fixture(params=["one table", "many tables", "keys that overflow", "no keys"])
 def small_batches(request, monkeypatch):
     """Switch tables of a few thousand rows to the path of large ones."""
 
@@ -33,10 +36,13 @@ def small_batches(request, monkeypatch):
         monkeypatch.setattr(opening, "BATCH_ROWS", 170)
         monkeypatch.setattr(dataset, "_MANY_ROWS", 0)
         monkeypatch.setattr(streaming, "_PILOT_ROWS", 200)
-        monkeypatch.setattr(accumulating, "FEW_ROWS", 100)
-        monkeypatch.setattr(accumulating, "SORTED_ROWS", 400)
-        if request.param != "dense":
-            monkeypatch.setattr(kernel, "MOST_CELLS", 0 if request.param == "sorted" else 700)
+        monkeypatch.setattr(streaming, "_UNMERGED_CELLS", 1000)
+        monkeypatch.setattr(kernel_rows, "FEW_ROWS", 100)
+        monkeypatch.setattr(kernel, "WAITING_ROWS", 400)
+        if request.param == "many tables":
+            monkeypatch.setattr(kernel, "MOST_CELLS", 20)
+        elif request.param != "one table":
+            monkeypatch.setattr(kernel, "WIDEST_SPACE", 0 if request.param == "no keys" else 700)
 
     # Grids so small that the first rows already need one, and later rows a coarser one.
     monkeypatch.setattr(grid, "SCORE_POINTS", 190)
@@ -68,6 +74,8 @@ def people(seed, rows=6000):
             ),
             "weight": rng.random(rows),
             "people": rng.integers(0, 4, rows),
+            "score as text": [rng.choice(["n/a", "-1", " 5e-2", None]) if x < 0.05 else f"{x:.5f}" for x in p],
+            "weight as text": [f"{x:.3f}" if x < 0.9 else " 1e1" for x in rng.random(rows)],
             "p": p,
             "q": 1 - p,
             "hired": rng.integers(0, 2, rows).astype(np.int8),
@@ -113,7 +121,7 @@ def test_batches_give_the_counts_of_a_group_by(small_batches, tmp_path):
     assert found.values.tolist() == expected.values.tolist()
 
 
-@pytest.mark.parametrize("options", OPTIONS[::2])
+@pytest.mark.parametrize("options", [OPTIONS[0], OPTIONS[2], OPTIONS[4]])
 def test_batches_give_the_counts_of_spark(options, spark, small_batches, tmp_path):
     folder = written(people(1), tmp_path)
     small_batches()
@@ -139,6 +147,30 @@ def test_files_that_differ_in_columns_types_and_folders_are_one_table(small_batc
     small_batches()
     for source, whole in zip(sources, expected, strict=True):
         assert_same(sf.count(source, **options), whole)
+
+
+def test_summary_tables_and_two_samples_are_never_read_whole(small_batches, monkeypatch, tmp_path):
+    table = people(0)
+    table = table.append_column("chosen", [table["people"].to_numpy() * table["hired"].to_numpy() // 2])
+    source = sf.Source(written(table, tmp_path), engine="local")
+    calls = [
+        lambda: sf.count(source, protected=["sex", "income"], frequency="people", selected="chosen"),
+        lambda: sf.count_two_samples(source, source, protected=["race", "income"], weight=(None, "weight")),
+    ]
+    expected = [call() for call in calls]
+    small_batches()
+    monkeypatch.setattr(local_reader.ParquetFiles, "read", lambda *arguments: pytest.fail("read whole"))
+    for call, whole in zip(calls, expected, strict=True):
+        assert_same(call(), whole)
+    too_many = (table["hired"].to_numpy() > table["people"].to_numpy()).sum()
+    with pytest.raises(sf.DataError, match=f"in {too_many} rows"):
+        sf.count(source, protected=["sex"], frequency="people", selected="hired")
+
+
+def test_long_codes_beside_nulls_stay_apart(small_batches):
+    table = pa.table({"code": [2**60, 2**60 + 1, None] * 400, "hired": np.arange(1200) % 2})
+    small_batches()
+    assert set(sf.count(table, protected=["code"], **BASE).tally.columns["code"].values) == {2**60, 2**60 + 1, None}
 
 
 def test_refusals_speak_of_the_whole_table(small_batches, tmp_path):

@@ -11,20 +11,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkfair.engines.amounts import Amount, amounts, products
-from sparkfair.engines.local.kernel import offsets
+from sparkfair.engines.amounts import amounts, products
+from sparkfair.engines.kernel.cells import offsets
+from sparkfair.engines.kernel.rows import Summing
 from sparkfair.engines.refusals import refuse_identifier, refuse_type
 from sparkfair.engines.tally import Coded, Tally, tally_of
 from sparkfair.errors import DataError
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import SAMPLE, Spec
+from sparkfair.spark.transfer import with_valid_text
 
 _THREADED_ROWS = 100_000
+_PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]{0,15})([.][0-9]+)?$"
 
 
 def tally_table(table: pd.DataFrame | pa.Table, spec: Spec, sample: str | None = None) -> Tally:
     """`sample` is the side that the table takes in a comparison."""
-    side = Coded([sample], np.zeros(len(table), np.int8), text=True)
+    side = side_of(sample, len(table))
     raw = {name: table[name] for name in spec.keys if name != SAMPLE}
     # Arrow and numpy let go of the interpreter while they encode, so columns can go side by side.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -35,38 +38,26 @@ def tally_table(table: pd.DataFrame | pa.Table, spec: Spec, sample: str | None =
     if not spec.frequency:
         for name in spec.attributes:
             refuse_identifier(columns[name], len(table), name, spec)
-    return tally_of(columns, *summands(table, spec), spec)
+    summing = summing_of(spec)
+    numbers = summing.numbers(lambda name: floats(table[name], name))
+    for amount, bad_rows in zip(amounts(spec), summing.bad_rows(numbers), strict=True):
+        amount.refuse(bad_rows)
+    return tally_of(columns, *summing.summands(numbers), spec)
 
 
-def summands(table: pd.DataFrame | pa.Table, spec: Spec) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
-    """The people that each row stands for (None: one), and its part of each total."""
-    numbers = _amount_columns(table, spec)
-    for amount in amounts(spec):
-        amount.refuse(_bad_rows(numbers[amount.column], amount))
-    sums = {name: np.prod([numbers[c] for c in names], axis=0) for name, names in products(spec).items()}
-    return numbers[spec.frequency] if spec.frequency else None, sums
+def side_of(sample: str | None, rows: int) -> Coded:
+    return Coded([sample], np.zeros(rows, np.int8), text=True)
+
+
+def summing_of(spec: Spec) -> Summing:
+    limits = [(amount.column, amount.highest, amount.whole) for amount in amounts(spec)]
+    return Summing(spec.frequency, products(spec), limits, [list(own.values()) for own in spec.probabilities.values()])
 
 
 def bad_amounts(table: pa.Table, spec: Spec) -> list[int]:
     """For each of `amounts(spec)`, how many rows it refuses."""
-    numbers = _amount_columns(table, spec)
-    return [_bad_rows(numbers[amount.column], amount) for amount in amounts(spec)]
-
-
-def _amount_columns(table: pd.DataFrame | pa.Table, spec: Spec) -> dict[str, np.ndarray]:
-    needed = {amount.column for amount in amounts(spec)}.union(*products(spec).values())
-    numbers = {name: floats(table[name], name, Numbers()) for name in needed}
-    for levels in spec.probabilities.values():
-        lacking = np.all([np.isnan(numbers[column]) for column in levels.values()], axis=0)
-        numbers |= {column: np.where(lacking, 0.0, numbers[column]) for column in levels.values()}
-    return numbers
-
-
-def _bad_rows(values: np.ndarray, amount: Amount) -> int:
-    valid = (values >= 0) & (values <= amount.highest)
-    if amount.whole:
-        valid &= values == np.floor(values)
-    return int((~valid).sum())
+    summing = summing_of(spec)
+    return summing.bad_rows(summing.numbers(lambda name: floats(table[name], name)))
 
 
 def encode(column: pd.Series | pa.ChunkedArray, name: str) -> Coded:
@@ -95,9 +86,14 @@ def _encode_arrow(column: pa.ChunkedArray, name: str) -> Coded:
     if pa.types.is_null(kind) or not len(column):
         return Coded([None], np.zeros(len(column), np.int8))
     encoded = column.unify_dictionaries() if pa.types.is_dictionary(kind) else pc.dictionary_encode(column)
-    array = encoded.combine_chunks()
-    codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    return _with_null(array.dictionary.to_numpy(zero_copy_only=False), codes, name)
+    array = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
+    codes, values = array.indices, array.dictionary
+    if values.null_count:  # beside which numpy would turn whole numbers into floats
+        codes = pc.index_in(values, value_set=values.drop_null()).take(codes)
+        values = values.drop_null()
+    if codes.null_count or not pa.types.is_signed_integer(codes.type):
+        codes = codes.cast(pa.int32()).fill_null(-1)
+    return _with_null(values.to_numpy(zero_copy_only=False), codes.to_numpy(), name)
 
 
 def _encode_integers(values: np.ndarray) -> Coded:
@@ -144,6 +140,25 @@ def distinct_or_all(column: pd.Series | pa.ChunkedArray, name: str) -> tuple[Any
     return coded.values, coded.codes
 
 
-def floats(column: pd.Series | pa.ChunkedArray, name: str, numbers: Numbers) -> np.ndarray:
+def floats(column: pd.Series | pa.ChunkedArray, name: str, numbers: Numbers | None = None) -> np.ndarray:
+    numbers = numbers or Numbers()
+    if isinstance(column, pa.ChunkedArray) and is_text(column.type) and column.num_chunks and numbers.form != "code":
+        return numbers.read(np.concatenate([_text_as_floats(chunk, name, numbers.form) for chunk in column.chunks]))
     values, positions = distinct_or_all(column, name)
     return numbers.read(values)[positions]
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
+
+
+def _text_as_floats(text: pa.Array, name: str, form: str) -> np.ndarray:
+    """Arrow reads the plain decimals, which may all differ. `Numbers` judges the rest, once for each value."""
+    encoded = text if pa.types.is_dictionary(text.type) else text.dictionary_encode()
+    values = encoded.dictionary
+    plain = pc.match_substring_regex(values, _PLAIN_DECIMAL).fill_null(False).to_numpy(zero_copy_only=False)
+    numbers = np.full(len(values) + 1, np.nan)
+    numbers[:-1][plain] = values.filter(pa.array(plain)).cast(pa.float64()).to_numpy()
+    others = encode(with_valid_text(pa.table({name: values.filter(pa.array(~plain))}))[name], name)
+    numbers[:-1][~plain] = Numbers(form=form).read(others.values)[others.codes]
+    return numbers[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()]

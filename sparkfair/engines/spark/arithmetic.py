@@ -32,6 +32,9 @@ class SparkArithmetic(Arithmetic):
     def take(self, values: np.ndarray, index: Column) -> Column:
         return F.get(constant_array(values), index.cast("int"))
 
+    def one_if(self, condition: Column) -> Column:
+        return self.where(condition, 1, 0)
+
     def where(self, condition: Column, then: Any, otherwise: Any) -> Column:
         return F.when(condition, then).otherwise(otherwise)
 

@@ -38,6 +38,8 @@ def signs_in(values: pa.Array, sep: str) -> set[str]:
         if sign and pc.any(matched).as_py():
             found.add(sign)
         values = values.filter(pc.invert(matched))
+        if not len(values):
+            break
     return found
 
 

@@ -1,4 +1,4 @@
-"""Read a CSV file in this process, as text."""
+"""Read CSV files in this process, as text, a block at a time."""
 
 from __future__ import annotations
 
@@ -6,96 +6,95 @@ import contextlib
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from sparkfair.errors import DataError
-from sparkfair.io.csv.dialect import BLANKS, HEAD_BYTES, TOTAL, CsvOptions, Dialect, decoding, dialect_of, parser
-from sparkfair.io.documents import sheet_as_csv
+from sparkfair.io.csv.blocks import LONGEST_ROW, Block, head_of, holds
+from sparkfair.io.csv.dialect import BLANKS, HEAD_BYTES, TOTAL, CsvOptions, Dialect, dialect_of, parser
 from sparkfair.io.listing import File
 from sparkfair.text import counted
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_BLOCK_BYTES = 2**21
+_Columns = dict[int, pa.DictionaryArray]
+Parsed = TypeVar("Parsed")
 
 
 def local_dialect(file: File, options: CsvOptions) -> Dialect | None:
-    head = _bytes(file, options, HEAD_BYTES)
+    head = head_of(file, options, HEAD_BYTES)
     return dialect_of(head, len(head) < HEAD_BYTES, options, file.name)
 
 
-def read_csv(file: File, dialect: Dialect, positions: Sequence[int]) -> list[pa.DictionaryArray]:
+def side_by_side(parse: Callable[[Block], Parsed], blocks: Iterable[Block]) -> Iterator[Parsed]:
+    """Parse on all cores, in order, and never far ahead of the caller."""
+    ahead: deque[Future[Parsed]] = deque()
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for block in blocks:
+            ahead.append(pool.submit(parse, block))
+            if len(ahead) > pa.cpu_count():
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def read_block(block: Block, positions: Sequence[int]) -> list[pa.DictionaryArray]:
     """The columns at `positions`, without titles, headers and empty rows."""
-    data = _bytes(file, dialect.options)
-    if dialect.options.encoding != "utf-8" or not data.isascii():
-        with decoding(file.name, dialect.options):
-            data = data.decode(dialect.options.encoding).removeprefix("\ufeff").encode()
+    titles, data = block.dialect.titles if block.number == 0 else (), block.data
     # Arrow can skip lines but not rows, so titles go here. One of several lines is left for `_tidied`.
-    titles = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n)){%d}" % len(dialect.titles), data)
-    one_line_each = not any("\n" in cell or "\r" in cell for title in dialect.titles for cell in title)
-    end = b"\r" if dialect.carriage_returns else b"\n"
-    regular = one_line_each and not re.search(end + rb'[ "]*(?i:grand |sub)?(?i:total)', data)
-    if titles and regular and _plainly_quoted(table := data[titles.end() :], dialect):
+    above = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n)){%d}" % len(titles), data)
+    one_line_each = not any("\n" in cell or "\r" in cell for title in titles for cell in title)
+    if above and one_line_each and block.plainly_quoted:
         with contextlib.suppress(pa.ArrowInvalid):  # a row of another width, which `_tidied` drops or reports
-            return _parsed(table, dialect, positions)
-    try:
-        return _parsed(_tidied(data, dialect, file.name), dialect, positions)
-    except pa.ArrowInvalid:
-        raise DataError(f"A row of {file.name!r} is over {_BLOCK_BYTES:,} bytes long. Is it a CSV file?") from None
+            found = _parsed(data[above.end() :], block, positions)
+            if not _may_hold_totals(found, block):
+                return [_cleaned(found[i]) for i in positions]
+    found = _parsed(_tidied(block, len(titles)), block, positions)
+    return [_cleaned(found[i]) for i in positions]
 
 
-def _bytes(file: File, options: CsvOptions, most: int | None = None) -> bytes:
-    if options.sheet is not None:
-        return sheet_as_csv(file, options.sheet)[:most]
-    extension = file.path.rpartition(".")[2].lower()
-    try:
-        with pa.input_stream(file.path, {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}.get(extension)) as stream:
-            return bytes(stream.read(most))
-    except OSError as error:
-        raise DataError(f"{file.name!r} is damaged or cannot be opened: {error}") from None
-
-
-def _plainly_quoted(data: bytes, dialect: Dialect) -> bool:
-    """Whether every quote opens or closes a whole field. Arrow lets any other swallow rows or stay in a value."""
-    if dialect.options.quote.encode() not in data:
-        return True
-    quote, sep = (f"\\x{ord(c):02x}" for c in (dialect.options.quote, dialect.sep))
-    field = rf"(?:(?:{quote}[^{quote}]*{quote})+ *|[^{quote}{sep}\r\n]*)"
-    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])
-    return bool(pc.match_substring_regex(whole, rf"\A{field}(?:[{sep}\r\n]{field})*\z")[0].as_py())
-
-
-def _tidied(data: bytes, dialect: Dialect, file: str) -> bytes:
-    """Rewrite an irregular file in plain form, or say which line is wrong. This is the slow path."""
+def _tidied(block: Block, titles: int) -> bytes:
+    """Rewrite an irregular block in plain form, or say which line is wrong. This is the slow path."""
+    dialect, data = block.dialect, block.data
     quote, sep, width = dialect.options.quote, dialect.sep, len(dialect.header)
     # The strict parser would refuse the spaces between a closing quote and the separator.
     q, s = re.escape(quote), re.escape(sep)
     text = re.sub(rf"(?<![^{s}\r\n])( *(?:{q}[^{q}]*{q})+) *", r"\1", data.decode())
-    rows, tidy, line = parser(text, sep, dialect.options, strict=True), io.StringIO(), 1
+    rows, tidy, line = parser(text, sep, dialect.options, strict=True), io.StringIO("\n"), 1
+    tidy.seek(1)  # Arrow refuses an empty file, and drops a byte order mark that starts one
     writer = csv.writer(tidy, delimiter=sep, quotechar=quote)
+
+    def wrong(fault: str) -> DataError:
+        return DataError(f"Line {block.lines_before() + line:,} of {block.file.name!r} {fault}")
+
     try:
         for index, row in enumerate(rows):
-            if index >= len(dialect.titles) and "".join(row).strip(BLANKS):
+            if index >= titles and "".join(row).strip(BLANKS):
+                if block.cut_short:
+                    break
                 if len(row) != width:
-                    raise DataError(
-                        f"Line {line:,} of {file!r} has {counted(len(row), 'field')}, but the header has "
-                        f"{width}. Correct or remove the line, and quote any value that holds {sep!r}."
+                    raise wrong(
+                        f"has {counted(len(row), 'field')}, but the header has {width}. Correct or remove the line, "
+                        f"and quote any value that holds {sep!r}."
                     )
                 if re.match(TOTAL, row[0].strip(BLANKS)) and _only_sums(row[1:]):
-                    raise DataError(f"Line {line:,} of {file!r} is a row of totals, not a person. Remove it.")
+                    raise wrong("is a row of totals, not a person. Remove it.")
                 writer.writerow(row)
             line = rows.line_num + 1  # type: ignore[attr-defined]
     except csv.Error as error:
         if "field limit" in str(error):
-            raise DataError(f"Line {line:,} of {file!r} has a huge field. Is a quote not closed?") from None
-        raise DataError(
-            f"Line {line:,} of {file!r} has a quote that is not closed, or a stray one inside quotes. Double the "
-            "quote or, if the file escapes quotes with a backslash, set the option escape=\\."
+            raise wrong("has a huge field. Is a quote not closed?") from None
+        raise wrong(
+            "has a quote that is not closed, or a stray one inside quotes. Double the quote or, if the file "
+            "escapes quotes with a backslash, set the option escape=\\."
         ) from None
+    if block.cut_short:
+        raise DataError(f"A row of {block.file.name!r} is over {LONGEST_ROW:,} bytes long. Is it a CSV file?")
     return tidy.getvalue().encode()
 
 
@@ -103,46 +102,72 @@ def _only_sums(cells: list[str]) -> bool:
     return not all(cell.strip(BLANKS) for cell in cells) and not re.search("[A-Za-z]", "".join(cells))
 
 
-def _parsed(data: bytes, dialect: Dialect, positions: Sequence[int]) -> list[pa.DictionaryArray]:
-    found = _columns(data, dialect, sorted(set(positions)))
-    if pc.any(_padding(found, dialect)).as_py():  # only the other columns can tell an empty row from missing values
-        found = _columns(data, dialect, range(len(dialect.header)))
-        kept = pc.invert(_padding(found, dialect))
-        found = {i: found[i].filter(kept) for i in positions}
-    return [_cleaned(found[i]) for i in positions]
+def _may_hold_totals(columns: _Columns, block: Block) -> bool:
+    """A row of totals has no word after its first field, so the block is seldom worth a search."""
+
+    def fits(position: int, values: pa.Array) -> pa.Array:
+        if position == 0:
+            return pc.match_substring(values, "total", ignore_case=True)
+        return pc.invert(pc.match_substring_regex(values, "[A-Za-z]"))
+
+    return _rows_where(columns, fits) is not None and holds(block.data, r'(?:\A|[\r\n])[ "]*(?i:(?:grand |sub)?total)')
 
 
-def _columns(data: bytes, dialect: Dialect, positions: Sequence[int]) -> dict[int, pa.DictionaryArray]:
-    """The fields below the header, which must be the first row if there is one. Arrow checks the width of every row."""
+def _parsed(data: bytes, block: Block, positions: Sequence[int]) -> _Columns:
+    found = _columns(data, block, sorted(set(positions)))
+    if _padding(found, block.dialect) is not None:  # only the other columns can tell an empty row from missing values
+        found = _columns(data, block, range(len(block.dialect.header)))
+        if (padding := _padding(found, block.dialect)) is not None:
+            return {i: found[i].filter(pc.invert(padding)) for i in positions}
+    return {i: found[i] for i in positions}
+
+
+def _columns(data: bytes, block: Block, positions: Sequence[int]) -> _Columns:
+    """The fields below the header, which must be a file's first row. Arrow checks the width of every row."""
+    dialect = block.dialect
     names, quote = [str(i) for i in range(len(dialect.header))], dialect.options.quote
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=dialect.sep, quote_char=quote, newlines_in_values=quote.encode() in data),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, _TEXT), include_columns=[names[i] for i in positions], check_utf8=False
         ),
     )
-    return {i: table[names[i]].combine_chunks()[int(dialect.options.header == "true") :] for i in positions}
+    header = int(block.number == 0 and dialect.options.header == "true")
+    columns = {i: table[names[i]] for i in positions}
+    return {i: (own.chunk(0) if own.num_chunks == 1 else own.combine_chunks())[header:] for i, own in columns.items()}
 
 
-def _padding(columns: dict[int, pa.DictionaryArray], dialect: Dialect) -> pa.Array:
-    """Which rows are empty or repeat the header, as in files that were joined end to end."""
-    trimmed = {i: pc.utf8_trim(column.dictionary, BLANKS) for i, column in columns.items()}
+def _padding(columns: _Columns, dialect: Dialect) -> pa.Array | None:
+    """Which rows are empty or repeat the header, as in files that were joined end to end. None if there are none."""
 
-    def equal_to(row: Sequence[str]) -> pa.Array:
-        equal = None
-        for i, column in columns.items():
-            own = pc.equal(trimmed[i], row[i]).take(column.indices)
-            equal = own if equal is None else pc.and_(equal, own)
-            if not pc.any(equal).as_py():
-                break
-        return equal
+    def equal_to(row: Sequence[str]) -> pa.Array | None:
+        return _rows_where(columns, lambda i, values: pc.equal(pc.utf8_trim(values, BLANKS), row[i]))
 
-    return pc.or_(equal_to([""] * len(dialect.header)), equal_to(dialect.header))
+    empty, repeated = equal_to([""] * len(dialect.header)), equal_to(dialect.header)
+    return repeated if empty is None else empty if repeated is None else pc.or_(empty, repeated)
+
+
+def _rows_where(columns: _Columns, test: Callable[[int, pa.Array], pa.Array]) -> pa.Array | None:
+    """Which rows pass `test` in every column, or None if none does. It is given a position and distinct values."""
+    rows = None
+    for i, column in columns.items():
+        passed = test(i, column.dictionary)
+        if not pc.any(passed).as_py():
+            return None
+        rows = passed.take(column.indices) if rows is None else pc.and_(rows, passed.take(column.indices))
+        if not pc.any(rows).as_py():
+            return None
+    return rows
 
 
 def _cleaned(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """Trim, and null what is empty, once for each distinct value."""
     values = pc.replace_substring(pc.utf8_trim(column.dictionary, BLANKS), "\r\n", "\n")
-    return pc.dictionary_encode(pc.if_else(pc.equal(values, ""), None, values)).take(column.indices)
+    return with_values(column, pc.if_else(pc.equal(values, ""), None, values))
+
+
+def with_values(column: pa.DictionaryArray, values: pa.Array) -> pa.DictionaryArray:
+    """The column with each of its distinct values replaced."""
+    return column if values.equals(column.dictionary) else pc.dictionary_encode(values).take(column.indices)
