@@ -12,6 +12,7 @@ NAMES = [
     "files",
     "counting",
     "search",
+    "release",
     "wide",
     "impact",
     "histograms",

@@ -124,7 +124,7 @@ def hard_cases(cases: dict) -> Iterator[Row]:
     biased = case_table({**income, "outcome": "income_gt_50k", "favorable": 1})
     yield searched("MSD, three ranges, ACS income", count(biased, ranges))
     fair = case_table({**income, "outcome": "split", "favorable": "test"})
-    yield searched("MSD, three ranges, fair outcome", count(fair, ranges), time_limit=20)
+    yield searched("MSD, three ranges, fair outcome", count(fair, ranges))
 
 
 def run() -> Iterator[Row]:
@@ -132,6 +132,3 @@ def run() -> Iterator[Row]:
         cases = {case["name"]: case for case in json.loads((SHARED / "msd_cases.json").read_text())}
         yield from against_peers(cases)
         yield from hard_cases(cases)
-    yield searched("MSD, shuffled", count(shuffled(15_000, 30, (0.05, 0.35))))
-    for rows, skew in ((130_000, (0.1, 0.5)), (200_000, (0.05, 0.35)), (600_000, (0.02, 0.2))):
-        yield searched(f"MSD, shuffled, skew {skew[0]}–{skew[1]}", count(shuffled(rows, 30, skew)), time_limit=30)
