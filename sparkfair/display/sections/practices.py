@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
 from sparkfair.display.charts import Line, Lines
 from sparkfair.schema import ReportData, Row
-from sparkfair.text import crossed, decimal, discrepancy_text, percent, some
+from sparkfair.text import count, crossed, decimal, discrepancy_text, label, percent, points, some
 from sparkfair.values import name_of
 
 _MOST_LINES, _POINTS_SHOWN = 6, 6
@@ -69,6 +69,35 @@ def before_and_after(data: ReportData) -> Iterator[Block]:
         row["subgroup"] = row["rule"] if row["msd_significant"] or row["msd"] is None else "within chance"
     yield Table("Each practice", columns, rows)
     yield from (Paragraph(row["finding"]) for row in practices if row["finding"])
+    for change in compared.get("changes", ()):
+        yield Paragraph(change["summary"])
+        yield from _changes(data, change)
+
+
+def _changes(data: ReportData, change: Row) -> Iterator[Table]:
+    rows = [row | {"who": label({row["attribute"]: row["group"]})} for row in change["groups"]]
+    who, confidence = Column("Group", "who"), f"{100 * change['confidence']:g}% interval"
+
+    def columns(measure: str, write: Callable[[float], str], difference: Callable[[float], str]) -> list[Column]:
+        ends = [Column(when.capitalize(), f"{measure}_{when}", write) for when in ("before", "after")]
+        return [
+            *ends,
+            Column("Change", f"{measure}_change", difference),
+            interval(confidence, f"{measure}_change", difference),
+        ]
+
+    name = change["name"]
+    moved = [Column("People", "n", count), Column("Gain", "gains", count), Column("Lose", "loses", count)]
+    yield Table(f"Selection rates under {name}", [who, *moved, *columns("rate", percent, points)], rows)
+    if ratios := [row for row in rows if row["ratio_before"] is not None or row["ratio_after"] is not None]:
+        figures = columns("ratio", phrases.ratio_writer(data), "{:+.3f}".format)
+        yield Table(f"Impact ratios under {name}", [who, Column("Against", "reference"), *figures], ratios)
+    for measure, title in (
+        ("false_negative_rate", "Qualified but refused"),
+        ("false_positive_rate", "Unqualified but selected"),
+    ):
+        if known := [row for row in rows if row.get(f"{measure}_before") is not None]:
+            yield Table(f"{title} under {name}", [who, *columns(measure, percent, points)], known)
 
 
 def _frontier(data: ReportData, search: Row) -> Table:

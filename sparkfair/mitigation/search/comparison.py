@@ -11,12 +11,12 @@ from sparkfair.errors import DataError, OptionError
 from sparkfair.impact.frames import number
 from sparkfair.impact.ratios import Impact, disparate_impact
 from sparkfair.mitigation.scores import counted, truth
+from sparkfair.mitigation.search.paired import Change, change_of
 from sparkfair.mitigation.search.results import FORMAT_VERSION, shown_ratio
 from sparkfair.mitigation.utility import Utility
-from sparkfair.options.analyses import Costs, Criteria
-from sparkfair.options.counting import DecisionByGroup
-from sparkfair.options.declared import Option, Read, takes
-from sparkfair.options.kinds import COLUMN, COLUMNS, Names
+from sparkfair.options.analyses import Criteria
+from sparkfair.options.decisions import ComparisonOptions
+from sparkfair.options.declared import takes
 from sparkfair.options.spec import Spec
 from sparkfair.result import Result, Stored
 from sparkfair.subgroups.gaps import discrepancy
@@ -44,7 +44,8 @@ class Practice(Stored):
     name: str
     analyzed: int
     selection_rate: float
-    utility: float
+    utility: float | None
+    """None without a label."""
     impact_ratios: dict[str, float | None]
     """For each protected attribute alone."""
     intersection_ratio: float | None
@@ -76,30 +77,29 @@ class BeforeAndAfter(Result):
     utility: str
     practices: tuple[Practice, ...]
     """The practice before, then each one after."""
+    changes: tuple[Change, ...]
+    """Each practice after against the one before, if anybody has both decisions."""
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "kind": self.section, **super().to_dict()}
 
 
-class ComparisonOptions(DecisionByGroup, Costs):
-    before: Option[str] = Option(COLUMN, "the column of the old decisions", required=True)
-    after: Names = Read(COLUMNS, "the column of the new ones, or several", required=True)
-
-
 @takes(ComparisonOptions)
 def before_and_after(data: Any, options: ComparisonOptions) -> BeforeAndAfter:
-    """Set decisions side by side, on rows that no fix was fitted on.
+    """Set decisions on the same rows side by side: a champion and its challengers, or before and after a fix.
 
-    Name every attribute that matters, not only those that were fixed. `favorable` may list a value for each column.
+    Use rows that no fix was fitted on. Name every attribute that matters, not only those that were fixed.
+    `favorable` may list a value for each column.
     """
-    if not options.label or options.given("outcome", "cutoff"):
-        raise OptionError("Give `label` (who was truly qualified), and the decisions as `before` and `after` only.")
+    if options.given("costs") and not options.label:
+        raise OptionError("`costs` need a `label`, which says who was truly qualified.")
     utility = Utility.of(options.costs)
     specs = [Spec.given_in(options, outcome=name) for name in (options.before, *options.after)]
     with rereadable(data, (name for spec in specs for name in spec.columns)) as rows:
         first, *later = (counted(rows, spec) for spec in specs)
+        changes = [change_of(rows, first, counts, options.alpha) for counts in later]
     practices = [_practice(first, None, utility), *(_practice(counts, first, utility) for counts in later)]
-    return BeforeAndAfter(utility.name, tuple(practices))
+    return BeforeAndAfter(utility.name, tuple(practices), tuple(filter(None, changes)))
 
 
 def _practice(counts: Counts, earlier: Counts | None, utility: Utility) -> Practice:
@@ -119,7 +119,7 @@ def _practice(counts: Counts, earlier: Counts | None, utility: Utility) -> Pract
         name=name,
         analyzed=counts.rows.analyzed,
         selection_rate=rate,
-        utility=float(utility.total(hits, false_hits, good, bad) / (good + bad)),
+        utility=float(utility.total(hits, false_hits, good, bad) / (good + bad)) if counts.spec.label else None,
         impact_ratios=margins,
         intersection_ratio=crossed.impact_ratio,
         msd=widest.value if widest else None,

@@ -1,4 +1,4 @@
-"""Drive a user's Spark ML classifier: its seed, its columns, and a vector made of plain feature columns."""
+"""Drive a user's classifier: its seed, its columns, and a vector made of plain feature columns."""
 
 from __future__ import annotations
 
@@ -23,6 +23,28 @@ def seeded(classifier: Any, seed: int, needed: str) -> Any:
         raise OptionError(f"`classifier` takes a Spark ML classifier with a `{needed}`, not {classifier!r}.")
     unseeded = classifier.hasParam("seed") and not classifier.isSet("seed")
     return classifier.copy({classifier.getParam("seed"): seed} if unseeded else {})
+
+
+def scikit_seeded(classifier: Any, seed: int) -> Any:
+    """A copy in which every step that was given no `random_state` has this one."""
+    from sklearn.base import clone
+
+    unseeded = [
+        name for name, value in classifier.get_params().items() if name.endswith("random_state") and value is None
+    ]
+    return clone(classifier).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def weight_keyword(classifier: Any) -> str:
+    """How the `fit` of a scikit-learn classifier, or of a pipeline that ends in one, takes the rows' weights."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    if steps := getattr(classifier, "steps", None):
+        name, last = steps[-1]
+        return f"{name}__{weight_keyword(last)}"
+    if not has_fit_parameter(classifier, "sample_weight"):
+        raise OptionError(f"`classifier` must take `sample_weight` in its `fit`, and {classifier!r} does not.")
+    return "sample_weight"
 
 
 def rewired(classifier: Any, **inputs: str) -> Any:

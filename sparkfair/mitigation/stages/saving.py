@@ -67,6 +67,8 @@ class _Writer(MLWriter):
             if isinstance(value, MLWritable):
                 parts.append(value)
                 return {_PART: len(parts) - 1}
+            if hasattr(value, "get_params"):  # it could only be pickled, and loading a pickle runs code
+                raise OptionError("A scikit-learn classifier has no form in JSON. Save this with joblib or pickle.")
             if isinstance(value, np.ndarray | np.generic):
                 return value.tolist()
             if dataclasses.is_dataclass(value):

@@ -78,7 +78,7 @@ class Stage(Estimator, Saved, DecisionByGroup):
     def copy(self, extra: dict[Param, Any] | None = None) -> Any:
         changed = {param.name: value for param, value in (extra or {}).items() if param.parent == self.uid}
         given = self.given() | changed
-        if given.get("classifier"):
+        if isinstance(given.get("classifier"), Estimator):
             given["classifier"] = given["classifier"].copy(extra)
         stage = type(self)(**given)
         stage.uid = self.uid
