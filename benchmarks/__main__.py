@@ -18,6 +18,7 @@ NAMES = [
     "histograms",
     "sampling",
     "report",
+    "balance",
     "nightly",
     "mitigation",
     "growth",

@@ -11,6 +11,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from sparkfair.io.locations import for_spark, is_hidden, join
+from sparkfair.spark.internals import Hadoop
+from sparkfair.spark.platforms import hadoop_serves
 from sparkfair.spark.sessions import session
 from sparkfair.text import redacted
 
@@ -111,6 +113,8 @@ def scan(patterns: Sequence[str]) -> Any:
 def exists_for_spark(pattern: str) -> bool:
     from pyspark.errors import AnalysisException
 
+    if hadoop_serves(spark := session()):  # it lists no folder that matches, and logs no warning
+        return Hadoop(spark, pattern).matches()
     try:
         # Given one path alone, Spark first looks for a stream's log in it, and logs a stack trace if it is absent.
         scan([pattern, pattern]).isStreaming  # noqa: B018 (Connect analyses a plan only when asked)

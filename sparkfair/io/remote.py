@@ -12,8 +12,8 @@ from typing import Any
 from sparkfair.io.listing import exists_for_spark, list_with_spark, literally, scan
 from sparkfair.io.locations import join
 from sparkfair.io.s3 import s3_of
-from sparkfair.spark.internals import Hadoop, is_connect
-from sparkfair.spark.platforms import databricks_client, on_databricks
+from sparkfair.spark.internals import Hadoop
+from sparkfair.spark.platforms import databricks_client, hadoop_serves, on_databricks
 from sparkfair.spark.sessions import session
 
 VERSION = re.compile(r"/sparkfair-\d+-\w+/part-[^/]+$")
@@ -23,10 +23,10 @@ _OBJECT_STORES = ("s3", "s3a", "s3n", "gs")
 
 def at(location: str) -> Remote:
     spark = session()
-    if on_databricks():  # Unity Catalog lends its credentials to Spark and dbutils, and not to Hadoop's FileSystem
-        return OnDatabricks(spark, location)
-    if not is_connect(spark):
+    if hadoop_serves(spark):
         return ThroughHadoop(spark, location)
+    if on_databricks():
+        return OnDatabricks(spark, location)
     if databricks_client() and location.startswith("dbfs:/Volumes/"):
         return InVolume(spark, location)
     s3 = s3_of(spark, location)

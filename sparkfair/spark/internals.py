@@ -85,3 +85,7 @@ class Hadoop:
     @property
     def qualified(self) -> str:
         return str(self.fs.makeQualified(self.path).toString())
+
+    def matches(self) -> bool:
+        """Whether anything is at the path, which may be a glob."""
+        return bool(self.fs.globStatus(self.path))

@@ -7,7 +7,7 @@ import importlib.util
 import os
 from typing import Any
 
-from sparkfair.spark.internals import start_jvm
+from sparkfair.spark.internals import is_connect, start_jvm
 
 
 def submitted() -> bool:
@@ -25,6 +25,11 @@ def databricks_client() -> bool:
     return not on_databricks() and _installed("databricks") and _installed("databricks.connect")
 
 
+def hadoop_serves(spark: Any) -> bool:
+    """Connect has no FileSystem to offer, and Unity Catalog lends its credentials to Spark and dbutils alone."""
+    return not is_connect(spark) and not on_databricks()
+
+
 def in_job() -> bool:
     """Whether the output is a cluster's log, which someone will search for the cause of a failure."""
     return submitted() or on_databricks()
@@ -32,14 +37,14 @@ def in_job() -> bool:
 
 def in_cluster_mode() -> bool:
     """Whether the driver runs in a container of the cluster, whose disk is discarded with it."""
-    return submitted() and _submitted_settings().get("spark.submit.deployMode", "client") == "cluster"
-
-
-def _submitted_settings() -> Any:
+    if not submitted():
+        return False
     from pyspark import SparkConf
 
     start_jvm(None)  # spark-submit's is running, so this only connects
-    return SparkConf()
+    setting = SparkConf().get
+    # On Kubernetes the driver's pod submits the job again, in client mode.
+    return setting("spark.submit.deployMode") == "cluster" or setting("spark.kubernetes.submitInDriver") == "true"
 
 
 @functools.cache

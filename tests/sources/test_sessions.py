@@ -94,6 +94,23 @@ def test_a_submitted_job_keeps_sparks_log_and_the_cause(tmp_path):
     assert any("is not a Parquet file" in line for line in ours[:-1])
 
 
+@pytest.mark.slow
+def test_a_driver_in_a_container_keeps_no_output_there(tmp_path):
+    import pyspark
+
+    home, job = Path(pyspark.__file__).parent, Path(__file__).resolve().parents[2] / "jobs" / "audit.py"
+    submit = [
+        home / "bin" / "spark-submit",
+        "--conf=spark.kubernetes.submitInDriver=true",
+        job,
+        *AUDIT,
+        "--html=a.html",
+    ]
+    run = subprocess.run(submit, cwd=tmp_path, env=os.environ | {"SPARK_HOME": str(home)}, capture_output=True)
+    assert run.returncode == 2
+    assert b"cluster mode discards" in run.stdout
+
+
 def test_databricks_connect_gives_the_session(python, tmp_path):
     package = tmp_path / "databricks" / "connect"
     package.mkdir(parents=True)
