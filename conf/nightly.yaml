@@ -28,6 +28,9 @@ nightly:
   day: decided_on
   window: 30
   until: yesterday
+  name: loans
+  # To notice a new gap within nights, name the first day to watch, and add `change` to `fail_on`.
+  # change_since: 2025-04-01
 
 outputs:
   html: hdfs:///audit/loans/latest.html

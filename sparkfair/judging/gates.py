@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -30,12 +30,32 @@ def check_gates(fail_on: Any, judged: Judgement) -> list[GateData]:
     return results
 
 
-def with_omissions(gates: Iterable[GateData]) -> list[GateData]:
-    """The gates of a report to which something unmeasured has since been added."""
-    undecided: Any = {"status": UNDECIDED, "reason": _UNMEASURED}
-    return [
-        gate | undecided if gate["gate"].startswith("verdict") and gate["status"] == PASSED else gate for gate in gates
-    ]
+def revised(gates: Iterable[GateData], changes: Sequence[str], untested: bool, unmeasured: bool) -> list[GateData]:
+    """A report's gates once a nightly run has added to it: the severities of its `changes`, and what it left open."""
+    results: list[GateData] = []
+    for gate in gates:
+        [(name, limit)], (status, reason) = gates_of(gate["gate"]), (gate["status"], gate["reason"])
+        if name == "change":
+            status, reason = _change(changes, untested)
+        elif name == "verdict" and status != TRIPPED:
+            if any(severity in _severities(limit) for severity in changes):
+                status, reason = TRIPPED, f"There is a finding of {' or '.join(_severities(limit))} for a change."
+            elif unmeasured:
+                status, reason = UNDECIDED, _UNMEASURED
+        results.append({"gate": gate["gate"], "status": status, "reason": reason})
+    return results
+
+
+def _change(changes: Sequence[str], untested: bool) -> Decision:
+    if changes:
+        return TRIPPED, "A group has fared worse than in the baseline."
+    if untested:
+        return UNDECIDED, "The change test could not be completed, as the opening of the report says."
+    return PASSED, "No group has fared worse than in the baseline by more than chance explains."
+
+
+def _severities(limit: str) -> tuple[str, ...]:
+    return (INVESTIGATE, MONITOR) if limit == MONITOR else (INVESTIGATE,)
 
 
 def raise_for(gates: Iterable[GateData]) -> None:
@@ -46,7 +66,7 @@ def raise_for(gates: Iterable[GateData]) -> None:
 
 
 def _verdict(judged: Judgement, limit: str) -> Decision:
-    severities = (INVESTIGATE, MONITOR) if limit == MONITOR else (INVESTIGATE,)
+    severities = _severities(limit)
     named = " or ".join(severities)
     if topics := [finding.topic for finding in judged.findings if finding.severity in severities]:
         return TRIPPED, f"There is a finding of {named} {_where(topics)}."
@@ -125,4 +145,5 @@ _DECIDERS: dict[str, Callable[[Judgement, Any], Decision]] = {
     "msd": _msd,
     "linf": _linf,
     "linf_beyond_margin": partial(_linf, by_margin=True),
+    "change": lambda judged, limit: (UNDECIDED, "Only a nightly run with `change_since` can tell a change."),
 }

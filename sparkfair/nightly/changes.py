@@ -36,7 +36,7 @@ _POOLED = "selection rate pooled over strata"
 """In format version 1, any gap that pooling changed."""
 
 
-def _rule(conditions: Sequence[Row]) -> Rule:
+def stored_rule(conditions: Sequence[Row]) -> Rule:
     found = []
     for stored in conditions:
         ends = stored["interval"] and (float(stored["interval"][0]), float(stored["interval"][1]))
@@ -56,7 +56,7 @@ def track(report: Any, previous: Sequence[Row], day: str, alpha: float) -> list[
     current = [[_described(each) for each in finding.evidence] for finding in report.judgement.findings]
     earlier = [finding for finding in map(_upgraded, previous) if finding and finding["status"] != RESOLVED]
     everything = [*earlier, *itertools.chain(*current)]
-    rules = {id(f): _rule(f["conditions"]) for f in everything if f["conditions"] is not None}
+    rules = {id(f): stored_rule(f["conditions"]) for f in everything if f["conditions"] is not None}
     names = sorted({name for rule in rules.values() for name in rule.attributes})
     people = People(counts, names, alpha)
     groups = {key: people.inside(rule) for key, rule in rules.items()}
@@ -107,7 +107,8 @@ def check_stored(finding: Row) -> None:
     datetime.date.fromisoformat(finding["since"])
     texts = [finding[name] for name in ("key", "who", "severity", "measure", "origin", "status")]
     if finding["conditions"] is not None:
-        texts += [text for each in _rule(finding["conditions"]).conditions for text in (each.attribute, *each.values)]
+        conditions = stored_rule(finding["conditions"]).conditions
+        texts += [text for each in conditions for text in (each.attribute, *each.values)]
     if not all(isinstance(text, str) for text in texts) or not {"listed", "named", "note"} <= finding.keys():
         raise TypeError
 
@@ -132,7 +133,7 @@ def _persists(measure: str, rule: Rule, counts: Counts, alpha: float) -> bool:
 
 
 def _described(finding: Finding) -> Row:
-    conditions = finding.contrast and [_stored(condition) for condition in finding.contrast.rule.conditions]
+    conditions = finding.contrast and [stored_condition(condition) for condition in finding.contrast.rule.conditions]
     return {
         "key": finding.key,
         "who": finding.who,
@@ -153,7 +154,7 @@ def _flagged_rows(tables: Sequence[Impact]) -> dict[str, bool]:
     return flagged
 
 
-def _stored(condition: Condition) -> Row:
+def stored_condition(condition: Condition) -> Row:
     ends = condition.interval and [repr(end) for end in condition.interval]  # as text, since JSON has no infinity
     return {"attribute": condition.attribute, "values": list(condition.values), "interval": ends}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -39,7 +40,17 @@ def keys_in(table: Any, day: Sequence[str]) -> Coded:
 
 def written(parts: Sequence[Any]) -> str | None:
     """The year, month and day as one key."""
-    return None if pd.isna(parts).any() else "-".join(str(part).strip().removesuffix(".0") for part in parts)
+    return None if any(map(pd.isna, parts)) else "-".join(str(part).strip().removesuffix(".0") for part in parts)
+
+
+def partition_key(values: Sequence[str | None]) -> str | None:
+    """The key of a partition, from its values of the day's columns."""
+    return written(values) if len(values) > 1 else values[0]
+
+
+def shows_day(values: Sequence[str | None]) -> bool:
+    """Whether a partition's values are a date. Spark would read a time among them in the session's zone."""
+    return bool(re.fullmatch(r"[\d/.-]*", partition_key(values) or ""))
 
 
 def rows_by_day(keys: Coded, calendar: Calendar) -> dict[Day, np.ndarray]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,20 +16,18 @@ from sparkfair.engines.opening import open_dataset
 from sparkfair.errors import DataError, OptionError
 from sparkfair.io import locations, storage
 from sparkfair.io.columns import matches
-from sparkfair.io.files import FORMATS, is_table
-from sparkfair.io.listing import File, table_log
+from sparkfair.io.files import FORMATS, is_table, table_at
+from sparkfair.io.listing import File, is_glob
 from sparkfair.io.opening import columns_in
 from sparkfair.io.source import Source
 from sparkfair.io.storage import fingerprint
-from sparkfair.nightly.days import written
+from sparkfair.nightly.days import partition_key, shows_day
 from sparkfair.nightly.partitions import Partitions, Piece, Reading, whole
 from sparkfair.options.spec import Spec
 from sparkfair.spark.sessions import spark_expected
 from sparkfair.values import folded
 
 _FEW_BYTES = 2**25  # Arrow has counted this much before Spark has planned a query
-_DATE_ONLY = re.compile(r"[\d/.-]+")
-"""Spark would read a time in a folder's name in the session's zone."""
 
 
 class Folders(Partitions):
@@ -45,10 +42,8 @@ class Folders(Partitions):
         """None unless every file is in a day's folder, and no table log decides which files count."""
         source = reading.data
         plain = not source.format or source.format.lower() in FORMATS.values()
-        if not plain or is_table(source) or len(source.paths) > 1 or re.search(r"[*?\[{]", source.paths[0]):
-            return None
-        here = locations.local_path(root := source.paths[0])
-        if table_log(str(here or root), local=bool(here)):
+        root, *others = source.paths
+        if not plain or is_table(source) or others or is_glob(root) or source.as_of is not None or table_at(source):
             return None
         placed = defaultdict(list)
         for file in storage.list_files(root):
@@ -143,9 +138,8 @@ def _place(file: File, day: Sequence[str]) -> tuple[str | None, str] | None:
         return None
     folders = file.folders[: 1 + max(map(list(partition).index, columns))]
     parts = [partition[column] for column in columns]
-    key = written(parts) if len(parts) > 1 else parts[0]
-    usable = all("=" in folder for folder in folders) and (key is None or _DATE_ONLY.fullmatch(key))
-    return (key, "/".join(folders)) if usable else None
+    usable = all("=" in folder for folder in folders) and shows_day(parts)
+    return (partition_key(parts), "/".join(folders)) if usable else None
 
 
 def _fingerprint(files: Iterable[File]) -> str:

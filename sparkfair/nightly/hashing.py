@@ -16,6 +16,7 @@ from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
 from sparkfair.errors import DataError
 from sparkfair.io.batches import Run
+from sparkfair.io.local_reader import ReadAgain
 from sparkfair.io.storage import fingerprint
 from sparkfair.nightly.days import held, keys_in, rows_by_day
 from sparkfair.nightly.partitions import Partitions, Piece, Reading
@@ -58,10 +59,10 @@ class Streamed(Partitions):
     def fingerprints(self, days: Sequence[Day] | None = None) -> dict[Day, str]:
         if days is not None:
             return self._read.fingerprints(self.reading)
-        total = _Sums()
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            for part in pool.map(self._summed, self._runs()):
-                total.update(part)
+        try:
+            total = self._total()
+        except ReadAgain:
+            total = self._total()
         self.reading.calendar.settle(total.rows)
         return total.fingerprints(self.reading)
 
@@ -87,6 +88,13 @@ class Streamed(Partitions):
                 yield from _emptied(waiting)
                 rows = 0
         yield from _emptied(waiting)
+
+    def _total(self) -> _Sums:
+        total = _Sums()
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            for part in pool.map(self._summed, self._runs()):
+                total.update(part)
+        return total
 
     def _summed(self, run: Run) -> _Sums:
         sums = _Sums()

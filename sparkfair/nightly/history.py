@@ -12,8 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from sparkfair.errors import DataError
 from sparkfair.io import locations, storage
 from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED, check_stored
+from sparkfair.nightly.watch.telling import check_record
 from sparkfair.schema import Row
-from sparkfair.text import crossed
+from sparkfair.text import counted, crossed, printable
 
 FORMAT_VERSION = 2
 TREND_RUNS = 30
@@ -74,13 +75,16 @@ def _check(record: Row) -> None:
         raise ValueError
     for finding in record["findings"]:
         check_stored(finding)
+    if record.get("watch") is not None:
+        check_record(record["watch"])
 
 
 def summary(history: Row) -> list[str]:
     """The history in sentences."""
     window, days, drift = history["window"], history["days"], history["drift"]
-    counted = f"{len(days['new']):,} new, {len(days['changed']):,} changed, {days['reused']:,} reused"
-    lines = [f"Audited {_span(window)}. Days: {counted}."]
+    read = f"{len(days['new']):,} new, {len(days['changed']):,} changed, {days['reused']:,} reused"
+    subject = f"{printable(history['name'])}, " if history["name"] else ""
+    lines = [f"Audited {subject}{_span(window)}. Days: {read}."]
     if days["removed"]:
         lines.append(f"Days that have left the source, and so the audit: {_some(days['removed'])}.")
     if window["days_without_data"]:
@@ -90,6 +94,13 @@ def summary(history: Row) -> list[str]:
         lines.append(f"Days on which no row has a usable outcome, so that all are left out: {empty}.")
     if window["undated_rows"]:
         lines.append(f"{window['undated_rows']:,} rows have no day, so they are in no window.")
+    if pending := history["pending_labels"]:
+        lines.append(
+            f"Labels are given {counted(pending['lag'], 'day')} to arrive, so those of {_span(pending)} are pending. "
+            "Error rates and calibration leave them out."
+        )
+    if history["watch"]:
+        lines += _of_changes(history["watch"])
     if history["previous"]:
         statuses = Counter(change["status"] for change in history["changes"])
         totals = ", ".join(f"{statuses[status]:,} {status}" for status in (NEW, ONGOING, RESOLVED))
@@ -107,6 +118,18 @@ def summary(history: Row) -> list[str]:
         else:
             lines.append(f"The population has drifted {since}: a subgroup's share moved by about {drift['value']:.0%}.")
     return lines
+
+
+def _of_changes(watch: Row) -> Iterator[str]:
+    if changes := watch["changes"]:
+        first, last = max(change["first"] for change in changes), changes[0]["last"]
+        dates = f"`baseline_from` to {first} and `change_since` to {last if first < last else 'a later day'}"
+        yield f"A fall in selection rate is reported until it reverts. To accept it as the baseline, set {dates}."
+    elif not watch["undecided"]:
+        yield (
+            f"No group has fared worse since {watch['since']} than in the baseline ({_span(watch['baseline'])}) "
+            "by more than chance and the usual variation between days explain."
+        )
 
 
 def _span(days: Row) -> str:

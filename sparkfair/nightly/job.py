@@ -8,21 +8,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparkfair.auditing import audit
-from sparkfair.dates import today
+from sparkfair.counts.counts import Counts
+from sparkfair.dates import Day, today
 from sparkfair.errors import DataError
 from sparkfair.io.source import describe
 from sparkfair.io.storage import fingerprint
-from sparkfair.judging.gates import with_omissions
+from sparkfair.judging.finding import graver
+from sparkfair.judging.gates import revised
 from sparkfair.nightly import changes, history
 from sparkfair.nightly.drift import drift
-from sparkfair.nightly.labels import without_pending_labels
+from sparkfair.nightly.labels import unlabelled, without_pending_labels
 from sparkfair.nightly.owner import absolute
-from sparkfair.nightly.splitting import DAY
 from sparkfair.nightly.store import DailyCounts
+from sparkfair.nightly.watch.telling import Watch, watch
 from sparkfair.options.analyses import tables_in
 from sparkfair.options.commands import DailyOptions, NightlyOptions
 from sparkfair.options.declared import takes
 from sparkfair.report.report import Report
+from sparkfair.schema import Row
 
 _ONE_DAY = datetime.timedelta(1)
 _NO_BEARING_ON_FINDINGS = ("fail_on", "time_limit", "population")
@@ -35,26 +38,34 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     store = DailyCounts(data, **run.given(DailyOptions))
     last = run.until or _newest(store.days)
     first = _days_before(last, run.window - 1) if run.window else min([*store.days[:1], last])
-    counts = store.window(first, last) if run.window or run.until else store.window(None, None)
+    bounded = bool(run.window or run.until)
+    counts = store.window(first, last) if bounded else store.window(None, None)
+    pending = _days_before(last, run.label_lag - 1) if run.label_lag else None
+    if pending:
+        counts = _with_lag(store, first, pending, last if bounded else None)
     labelled = without_pending_labels(counts)
     report = audit(labelled, progress=run.progress, **run.questions())
-    if labelled is not counts:
-        report = _with_omission(report, "Error rates are undefined, as nobody in the window is labeled qualified yet.")
     analysis = {name: value for name, value in run.questions().items() if name not in _NO_BEARING_ON_FINDINGS}
     if run.by is not None:
         analysis["by"] = tables_in(run.by)[0]
+    analysis |= run.given("label_lag")
     series = fingerprint([run.window, analysis])
     past = history.History(store.folder, store.files, series, str(last))
     previous = past.earlier[-1] if past.earlier else {"day": None, "findings": []}
     tracked = changes.track(report, previous["findings"], str(last), run.alpha)
-    shown = report.to_dict()
-    record = past.record(shown, tracked)
+    watched = None
+    if run.change_since:
+        run.say("Testing for a change")
+        watched = watch(store, run, last, previous.get("watch"))
+    shown = _completed(report.to_dict(), watched, has_labels=labelled is counts)
+    record = past.record(shown, tracked) | {"watch": watched and watched.record}
     drifted = _drift(store, first if run.window else last, last, run) if run.drift else None
     days = [day for day in store.days if first <= day <= last]
     span = (last - first).days + 1
     section = {
         "run_id": uuid.uuid4().hex,
         "name": run.name,
+        "tags": dict(run.tags),
         "config_fingerprint": fingerprint([store.spec.to_dict(), run.day, run.window, analysis]),
         "state_fingerprint": fingerprint(absolute(store.folder)),
         "window": {
@@ -62,24 +73,47 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
             "last": str(last),
             "days": span,
             "days_without_data": span - len(days),
-            "undated_rows": store.undated_rows() if run.window or run.until else 0,
+            "undated_rows": store.undated_rows() if bounded else 0,
         },
         "days": {
-            "new": [str(day) for day in store.counted if day and day not in store.known],
-            "changed": [str(day) for day in store.counted if day and day in store.known],
+            "new": [str(day) for day in sorted(filter(None, store.counted)) if day not in store.known],
+            "changed": [str(day) for day in sorted(filter(None, store.counted)) if day in store.known],
             "removed": sorted(str(day) for day in store.known.difference(store.days) if day),
             "reused": len(set(days).difference(store.counted)),
         },
         "without_outcomes": _days_without_outcomes(store, first, last) if counts.rows.missing_outcome else [],
+        "pending_labels": pending and {"lag": run.label_lag, "first": str(max(pending, first)), "last": str(last)},
         "previous": previous["day"],
-        "changes": changes.published(tracked),
+        "changes": [*(watched.statuses if watched else ()), *changes.published(tracked)],
+        "watch": watched and watched.section,
         "trends": past.trends(shown, record),
         "drift": drifted,
     }
     past.save(record)
     store.prune()
-    provenance = shown["provenance"] | {"source": describe(data)}
-    return report.with_sections(history=section | {"summary": history.summary(section)}, provenance=provenance)
+    shown["provenance"]["source"] = describe(store.source)
+    return Report(shown | {"history": section | {"summary": history.summary(section)}}, report.results)
+
+
+def _with_lag(store: DailyCounts, first: datetime.date, pending: datetime.date, last: Day) -> Counts:
+    """The labels that come first, such as early defaults, are no fair sample, so pending days get none."""
+    settled = store.merged(first, _days_before(pending, 1), undated=last is None)
+    recent = store.merged(max(first, pending), last)
+    return Counts.merged(filter(None, [settled, recent and unlabelled(recent)]))
+
+
+def _completed(data: Row, watched: Watch | None, has_labels: bool) -> Row:
+    """A report's data with the findings, omissions and gates that only a nightly run knows of."""
+    omitted = [] if has_labels else ["Error rates are undefined, as nobody in the window is labeled qualified yet."]
+    untested, findings = watched and watched.section["undecided"], list(data["findings"])
+    if watched and untested:
+        omitted.append(f"The test for a change since {watched.section['since']} is undecided, as {untested}.")
+    added = watched.findings if watched else []
+    for finding in reversed(added):  # what is new leads those of its severity
+        at = (i for i, other in enumerate(findings) if not graver(other["severity"], finding["severity"]))
+        findings.insert(next(at, len(findings)), finding)
+    gates = revised(data["gates"], [finding["severity"] for finding in added], bool(untested), bool(omitted))
+    return data | {"findings": findings, "unmeasured": [*data["unmeasured"], *omitted], "gates": gates}
 
 
 def _newest(days: Sequence[datetime.date]) -> datetime.date:
@@ -104,13 +138,4 @@ def _drift(store: DailyCounts, first: datetime.date, last: datetime.date, run: N
 
 
 def _days_without_outcomes(store: DailyCounts, first: datetime.date, last: datetime.date) -> list[str]:
-    if (counts := store.by_day(first, last)) is None:
-        return []
-    analyzed = {level.key for level in counts.attribute(DAY).levels}
-    return [str(datetime.date.fromordinal(int(day))) for day in sorted({*counts.tally.columns[DAY].values} - analyzed)]
-
-
-def _with_omission(report: Report, sentence: str) -> Report:
-    data = report.to_dict()
-    revised = {"unmeasured": [*data["unmeasured"], sentence], "gates": with_omissions(data["gates"])}
-    return Report(data | revised, report.results)
+    return [str(day) for day, rows in store.rows_by_day(first, last).items() if rows.total and not rows.analyzed]

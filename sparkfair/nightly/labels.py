@@ -10,6 +10,11 @@ from sparkfair.engines.tally import merge
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE
 
 
+def unlabelled(counts: Counts) -> Counts:
+    """The same rows with every label missing."""
+    return Counts(counts.spec, counts.tally.with_constant(str(counts.spec.label), None))
+
+
 def without_pending_labels(counts: Counts) -> Counts:
     """Without the label, if all are missing but for some of one unfavorable value, as early defaults are."""
     spec = counts.spec

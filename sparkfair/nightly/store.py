@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparkfair.counts.counting import checked_counts
-from sparkfair.counts.counts import Counts
+from sparkfair.counts.counts import Counts, Rows
 from sparkfair.dates import Calendar, Day, day_option, in_order
 from sparkfair.engines.refusals import refuse_identifier
 from sparkfair.engines.tally import merge, most_points
@@ -29,7 +29,7 @@ from sparkfair.io.storage import fingerprint
 from sparkfair.nightly.labels import without_pending_labels
 from sparkfair.nightly.owner import Owner, paths_of
 from sparkfair.nightly.partitions import Reading
-from sparkfair.nightly.sources import partitions_of
+from sparkfair.nightly.sources import current, partitions_of
 from sparkfair.nightly.splitting import DAY, DayCounter, too_many_cells
 from sparkfair.options.commands import DailyOptions
 from sparkfair.options.declared import takes
@@ -43,6 +43,8 @@ _STACK = 32
 """Aligned runs of this many days are stored with the days kept apart, for those who ask for each day of a year."""
 _FILE = re.compile(r"counts/(undated|\d{4}-\d\d-\d\d)_(\d{1,4})d_\w+\.parquet")
 _OWNER = "source.json"
+_WINDOWS_BY_DAY = 4
+"""Counts by day may have this many times `max_cells`."""
 _CELLS_IN_MEMORY = 4_000_000
 
 
@@ -61,7 +63,9 @@ class DailyCounts:
         self._stored = {name: span for name in self.files if (span := _span(name))}
         self._usable = set() if options.recount else set(self._stored)
         options.say("Looking for new and changed days")
-        reading = Reading(data, self.spec, options.day, Calendar(options.day_format))
+        self.source = current(data)
+        """The data, with the version that is read if it has versions."""
+        reading = Reading(self.source, self.spec, options.day, Calendar(options.day_format))
         self._partitions = partitions_of(reading, options.detect == "files")
         self._fingerprints = dict(self._partitions.fingerprints())
         self.days = sorted(day for day in self._fingerprints if day)
@@ -71,6 +75,7 @@ class DailyCounts:
         self.known = {day for day, size in self._stored.values() if size == 1}
         """The days that earlier runs counted."""
         self._loaded: dict[str, Counts] = {}
+        self._cells_loaded = 0
         self._counter: DayCounter | None = None
         self._claim = self._claimed(Owner.of(data, options.name))
 
@@ -105,16 +110,19 @@ class DailyCounts:
     def by_day(self, first: datetime.date, last: datetime.date) -> Counts | None:
         """The groups and outcomes of those days, with each day's ordinal as one more attribute, `DAY`.
 
-        None if there is no such day, or if the days have over `max_cells` cells together.
+        None if there is no such day.
         """
         days, parts = self._ready(first, last), []
         for start, group in itertools.groupby(days, lambda day: day.toordinal() // _STACK * _STACK):
             own = list(group)
             whole = first.toordinal() <= start and start + _STACK <= last.toordinal() + 1
             parts.append(self._stack(datetime.date.fromordinal(start), own) if whole else self._stacked(own))
-            if sum(len(part.tally) for part in parts) > self._options.max_cells:
-                return None
-        return self._add(parts, dated=True) if parts else None
+            if sum(len(part.tally) for part in parts) > _WINDOWS_BY_DAY * self._options.max_cells:
+                raise too_many_cells("The table by day", _WINDOWS_BY_DAY * self._options.max_cells)
+        return _added(parts, _dated(self._defined(days[-1]).spec)) if parts else None
+
+    def rows_by_day(self, first: datetime.date, last: datetime.date) -> dict[datetime.date, Rows]:
+        return {day: self._get(day, 1).rows for day in self._ready(first, last)}
 
     def undated_rows(self) -> int:
         return self._get(None, 1).rows.total if None in self._fingerprints else 0
@@ -237,18 +245,17 @@ class DailyCounts:
         return self._remember(name, counts)
 
     def _remember(self, name: str, counts: Counts) -> Counts:
-        if sum(len(other.tally) for other in self._loaded.values()) > _CELLS_IN_MEMORY:
-            self._loaded.clear()
+        if self._cells_loaded > _CELLS_IN_MEMORY:
+            self._loaded, self._cells_loaded = {}, 0
+        self._cells_loaded += len(counts.tally)
         self._loaded[name] = counts
         return counts
 
-    def _add(self, parts: list[Counts], dated: bool = False) -> Counts:
-        spec = _dated(self._defined(None).spec) if dated else self._defined(None).spec
-        # A day that a filter left empty has no say in a column's type.
-        tally = merge([part.tally for part in parts if len(part.tally)] or [parts[0].tally], spec)
-        if len(tally) > self._options.max_cells:
+    def _add(self, parts: list[Counts]) -> Counts:
+        counts = _added(parts, self._defined(None).spec)
+        if len(counts.tally) > self._options.max_cells:
             raise too_many_cells("The window", self._options.max_cells)
-        return Counts(spec, tally)
+        return counts
 
     def _within(self, start: int, end: int) -> list[datetime.date]:
         low, high = (bisect.bisect_left(self.days, at, key=datetime.date.toordinal) for at in (start, end))
@@ -266,6 +273,11 @@ def _span(name: str) -> tuple[Day, int] | None:
         if match := _FILE.fullmatch(name):
             return None if match[1] == "undated" else datetime.date.fromisoformat(match[1]), int(match[2])
     return None
+
+
+def _added(parts: Sequence[Counts], spec: Spec) -> Counts:
+    """A day that a filter left empty has no say in a column's type."""
+    return Counts(spec, merge([part.tally for part in parts if len(part.tally)] or [parts[0].tally], spec))
 
 
 def _dated(spec: Spec) -> Spec:

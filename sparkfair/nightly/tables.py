@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sparkfair.errors import DataError
 from sparkfair.io import locations, storage
+from sparkfair.io.catalogs import quoted
 from sparkfair.io.files import in_catalog
 from sparkfair.nightly.tidy import tidy
 from sparkfair.report.report import Report
@@ -38,7 +39,7 @@ def write_tables(report: Report, destination: locations.Location) -> None:
 
 def _write_to_catalog(prefix: str, key: str, tables: dict[str, pa.Table]) -> None:
     spark = session()
-    frames = {f"{prefix}_{name}": to_spark(table, session()).coalesce(1) for name, table in tables.items()}
+    frames = {quoted(f"{prefix}_{name}"): to_spark(table, session()).coalesce(1) for name, table in tables.items()}
     present = [name for name in frames if spark.catalog.tableExists(name)]
     for name in present:
         if spark.table(name).dtypes != [*frames[name].dtypes, ("run_key", "string")]:

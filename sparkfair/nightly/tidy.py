@@ -52,6 +52,7 @@ SCHEMAS = {
     "linf": _schema(text="subgroup worst_cell", whole="n", real="distance delta margin", flag="passed beyond_margin"),
     "findings": _schema(text="key who severity status text", date="since"),
     "gates": _schema(text="gate status reason"),
+    "tags": _schema(text="name tag value"),
     # Last, so that a run is listed only when its other tables are there.
     "runs": _schema(
         time="created",
@@ -79,6 +80,7 @@ def tidy(data: Data) -> tuple[str, dict[str, pa.Table]]:
         "linf": list(_histograms(data.get("linf") or {})),
         "findings": _findings(data, history),
         "gates": data.get("gates") or [],
+        "tags": _tags(history),
         "runs": [_run(data) | {"created": created, "config_fingerprint": settings, "config": json.dumps(config)}],
     }
     day = _date(history["window"]["last"]) if history else created.date()
@@ -125,6 +127,12 @@ def _findings(data: Data, history: Data) -> list[Data]:
         row = found.setdefault((change["key"], change["listed"]), {"text": change["note"]})
         row.update(change, since=_date(change["since"]))
     return list(found.values())
+
+
+def _tags(history: Data) -> list[Data]:
+    """A run that has a name and no tags still has a row."""
+    name, tags = history.get("name"), history.get("tags") or {}
+    return [{"name": name, "tag": tag, "value": value} for tag, value in tags.items()] or [{"name": name}] * bool(name)
 
 
 def _run(data: Data) -> dict[str, Any]:

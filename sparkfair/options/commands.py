@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from sparkfair.dates import DAY_FIRST, MONTH_FIRST, Day, day_option
@@ -13,6 +13,7 @@ from sparkfair.options.analyses import Alpha, Confidence, Costs, Progress, Seed
 from sparkfair.options.audit import FromCounts, FromRows
 from sparkfair.options.counting import CELLS, CountOptions, DecisionByGroup
 from sparkfair.options.declared import Kind, Option, Options, Read
+from sparkfair.options.gates import gates_of
 from sparkfair.options.kinds import (
     AMOUNT,
     CHANCE,
@@ -38,6 +39,17 @@ def _day_columns(option: str, value: Any) -> tuple[str, ...]:
         if len(names) in (1, 3)
         else refuse(option, "one column, or those of the year, the month and the day", value)
     )
+
+
+def _tags(option: str, value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping) or not all(isinstance(each, str | int | float) for each in value.values()):
+        refuse(option, "a mapping of text, such as {'model': 'v2'}", value)
+    return {TEXT.read(option, key): str(each) for key, each in value.items()}
+
+
+_DAY = Kind(day_option, "str | date", "text")
+_TAGS = Kind(_tags, "Mapping[str, str]", "pairs")
+_BASELINE_DAYS = 91
 
 
 class Outputs(Options):
@@ -74,9 +86,25 @@ class Days(Options):
 class Window(Days):
     window: Option[int | None] = Option(whole(1, 36_600), "how many days to audit; by default all")
     until: Read[str | datetime.date, Day] = Read(
-        Kind(day_option, "str | date", "text"), "the last day: a date, today or yesterday (UTC); by default the newest"
+        _DAY, "the last day: a date, today or yesterday (UTC); by default the newest"
     )
     drift: Option[bool] = Option(FLAG, "compare the window's people with those of the window before it", True)
+    change_since: Read[str | datetime.date, Day] = Read(
+        _DAY, "test whether any group has fared worse from this day on than before it, whatever the window"
+    )
+    baseline_from: Read[str | datetime.date, Day] = Read(
+        _DAY, f"the first day of that test's baseline; by default {_BASELINE_DAYS} days before"
+    )
+    label_lag: Option[int] = Option(whole(0, 36_600), "leave the labels of this many latest days out, as pending", 0)
+    tags: Option[Mapping[str, str]] = Option(_TAGS, "words to find this run by in the result tables: KEY=VALUE", {})
+
+    @property
+    def watched_from(self) -> Day:
+        """The first day that the change test reads. Days before a short baseline still show how days differ."""
+        if self.change_since is None:
+            return None
+        usual = datetime.date.fromordinal(max(1, self.change_since.toordinal() - _BASELINE_DAYS))
+        return min(usual, self.baseline_from or usual)
 
 
 class DailyOptions(Days, CountOptions, Progress):
@@ -88,6 +116,17 @@ class NightlyOptions(Window, CountOptions, FromCounts):
         name: f"`{name}` needs the rows, and a nightly run keeps only counts. Use it in a plain audit."
         for name in FromRows.declarations()
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.change_since is None and (self.baseline_from or "change" in dict(gates_of(self.fail_on))):
+            raise OptionError("Give `change_since`: the first day to watch. The days before it are the baseline.")
+        if self.change_since and self.baseline_from and self.baseline_from >= self.change_since:
+            raise OptionError("The baseline ends on the day before `change_since`. Give an earlier `baseline_from`.")
+        if self.label_lag and self.label is None:
+            raise OptionError("`label_lag` has no effect without `label`.")
+        if self.window and self.label_lag >= self.window:
+            raise OptionError("With this `label_lag`, no day of the window would have labels. Widen `window`.")
 
 
 class SampleOptions(Confidence, Seed):

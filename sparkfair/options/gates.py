@@ -10,8 +10,11 @@ from sparkfair.options.kinds import checked, listed
 from sparkfair.verdicts import VERDICTS
 
 _GRAMMAR = re.compile(r"(\w+)(?:(>=|>|<)(.+))?")
-_OPERATORS = {"verdict": ">=", "impact_ratio": "<", "msd": ">", "linf": ">", "linf_beyond_margin": ""}
-_FORMS = ("verdict", "verdict>=CAUTION", "impact_ratio<0.8", "msd", "msd>0.1", "linf", "linf>0.1", "linf_beyond_margin")
+_OPERATORS = {"verdict": ">=", "impact_ratio": "<", "msd": ">", "linf": ">", "linf_beyond_margin": "", "change": ""}
+_FORMS = (
+    *("verdict", "verdict>=CAUTION", "impact_ratio<0.8", "msd", "msd>0.1"),
+    *("linf", "linf>0.1", "linf_beyond_margin", "change"),
+)
 
 
 class Gate(NamedTuple):

@@ -193,3 +193,20 @@ def test_groups_given_only_by_probabilities(lake):
         report = nightly(lake, **options)
     assert statuses(report) == {"p = F": "ongoing"}
     assert nightly(lake, **options, suppress_below=5).to_dict()["impact"][0]["groups"] == []
+
+
+@pytest.mark.parametrize("window", [None, 4])
+def test_labels_within_the_lag_are_pending(lake, window):
+    for number in range(5):
+        rows = lake.rows(1000)
+        labels = rows.ok.where(rows.index % 4 > 0, 1 - rows.ok)
+        lake.add(number, rows.assign(able=labels.where((labels == 0) | (number < 3))))  # only defaults come early
+    report = nightly(lake, label="able", label_lag=2, window=window)
+    rows = lake.everything(range(5 - (window or 5), 5))
+    expected = sf.audit(rows.assign(able=rows.able.where(rows.day < lake.day(3))), **lake.options, label="able")
+    found, plain = (json.loads(each.to_json(), parse_float=lambda x: round(float(x), 9)) for each in (report, expected))
+    assert all(found[part] == plain[part] for part in ("rows", "impact", "error_rates"))
+    assert "those of 2024-01-04 to 2024-01-05 are pending" in " ".join(str(report).split())
+    assert "labeled qualified yet" in nightly(lake, label="able", label_lag=5).to_dict()["unmeasured"][0]
+    with pytest.raises(sf.OptionError, match="Widen `window`"):
+        nightly(lake, label="able", label_lag=2, window=2)

@@ -1,0 +1,152 @@
+"""Outcomes by day and by cell, and what each day's shift in everyone's rate would do to each cell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkfair.counts.attribute import Attribute
+from sparkfair.counts.counts import Counts
+from sparkfair.counts.rules import Condition, Rule
+from sparkfair.nightly.splitting import DAY
+from sparkfair.stats.arrays import equal_shares
+from sparkfair.stats.grouping import code_type, group
+from sparkfair.subgroups.search.axes import Axis, Choice
+
+_STEPS = 10
+_NARROWEST = 1e-6
+
+
+class Totals(NamedTuple):
+    """Of some days, by cell."""
+
+    people: np.ndarray
+    mass: np.ndarray
+    selected: np.ndarray
+    squares: np.ndarray
+    shifted: np.ndarray
+    """The part of `selected` that is due to shifts in everyone's rate, under each of `Panel.slopes`."""
+
+    def rates(self, inside: np.ndarray) -> np.ndarray:
+        """The rate of the other cells, and that of those `inside`."""
+        return share(np.bincount(inside, self.selected, 2), np.bincount(inside, self.mass, 2))
+
+    def plus(self, other: Totals) -> Totals:
+        return Totals(*map(np.add, self, other))
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    attributes: dict[str, Attribute]
+    axes: tuple[Axis, ...]
+    """Those of the protected attributes. Cells are also kept apart by the strata."""
+    codes: tuple[np.ndarray, ...]
+    size: int
+    """The number of cells."""
+    days: np.ndarray
+    """The ordinals of the days that have outcomes."""
+    day: np.ndarray
+    """For each entry, in order, an index into `days`."""
+    cell: np.ndarray
+    sums: np.ndarray
+    """Each entry's people, mass, selected mass and squared weights."""
+
+    @classmethod
+    def of(cls, counts: Counts, baseline: tuple[int, int]) -> Panel:
+        """`counts` have the attribute `DAY`. Ranges are cut by the `baseline`'s people, so that they stay put."""
+        cells = counts.cells
+        ordinals = np.array([int(level.name) for level in counts.attribute(DAY).levels])
+        days = np.sort(ordinals)
+        day = np.searchsorted(days, ordinals)[cells.levels[DAY]]
+        before = cells.n * ((days >= baseline[0]) & (days <= baseline[1]))[day]
+        attributes = {name: each for name, each in counts.attributes.items() if name != DAY}
+        axes = [_axis(a, np.bincount(cells.levels[name], before, len(a.levels))) for name, a in attributes.items()]
+        codes = [axis.code_of[cells.levels[axis.name]] for axis in axes]
+        by_cell = group(codes, [axis.size for axis in axes], len(day))
+        entries = group([day, by_cell.ids], [len(days), len(by_cell)], len(day))
+        sums = [entries.sum(each) for each in (cells.n, cells.mass, cells.mass * cells.favorable, cells.mass_squared)]
+        searched = [i for i, axis in enumerate(axes) if axis.name in counts.spec.protected and axis.size > 1]
+        return cls(
+            attributes,
+            tuple(axes[i] for i in searched),
+            tuple(codes[i][by_cell.sample] for i in searched),
+            len(by_cell),
+            days,
+            day[entries.sample].astype(np.intp),
+            by_cell.ids[entries.sample].astype(np.intp),
+            np.array(sums, float),
+        )
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        """Each cell's rate over all the days."""
+        return share(*(np.bincount(self.cell, self.sums[row], self.size) for row in (2, 1)))
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        """How far each cell moves when everyone's rate shifts, if that keeps the ratios of odds, of selection rates
+        or of refusal rates. Where groups differ, these three disagree, and a change must show under all of them.
+        """
+        return np.array([self.rates * (1 - self.rates), self.rates, 1 - self.rates]) + _NARROWEST
+
+    @cached_property
+    def shifts(self) -> np.ndarray:
+        """Each day's shift, under each of `slopes`."""
+        _, mass, selected, _ = self.sums
+        excess = self.by_day(selected - mass * self.rates[self.cell])
+        return np.array([share(excess, self.by_day(mass * slope[self.cell])) for slope in self.slopes])
+
+    def by_day(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.day, values, len(self.days))
+
+    def totals(self, start: int, end: int) -> Totals:
+        """Of `days[start:end]`."""
+        entries = slice(*np.searchsorted(self.day, [start, end]))
+        cell, day, sums = self.cell[entries], self.day[entries], self.sums[:, entries]
+        people, mass, selected, squares = (np.bincount(cell, each, self.size) for each in sums)
+        shifted = [np.bincount(cell, sums[1] * shift[day], self.size) for shift in self.shifts]
+        return Totals(people, mass, selected, squares, np.array(shifted) * self.slopes)
+
+    def without(self, inside: np.ndarray, first: int, last: int) -> Panel:
+        """With nobody in the cells `inside` from one ordinal to another."""
+        kept = ~(inside[self.cell] & ((self.days >= first) & (self.days <= last))[self.day])
+        return replace(self, day=self.day[kept], cell=self.cell[kept], sums=self.sums[:, kept])
+
+    def inside(self, choice: Choice) -> np.ndarray:
+        """A mask of the cells that a rule covers."""
+        inside = np.ones(self.size, bool)
+        for axis, codes in zip(self.axes, self.codes, strict=True):
+            if axis.name in choice:
+                people = self.attributes[axis.name].people
+                admitted = np.bincount(axis.code_of, people * choice[axis.name], axis.size)
+                # An earlier night's range may end inside a step, which then goes where most of its people do.
+                inside &= (2 * admitted > np.bincount(axis.code_of, people, axis.size))[codes]
+        return inside
+
+    def rule(self, choice: Choice) -> Rule:
+        return Rule(tuple(Condition.of(each, choice[name]) for name, each in self.attributes.items() if name in choice))
+
+    def choice(self, conditions: Sequence[Condition]) -> Choice:
+        return {each.attribute: each.admits(self.attributes[each.attribute]) for each in conditions}
+
+
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """`part / whole`, and 0 where there is no whole."""
+    return part / np.where(whole == 0, np.inf, whole)
+
+
+def _axis(attribute: Attribute, people: np.ndarray) -> Axis:
+    """A range goes in tenths of the `people`, cut at the user's edges too."""
+    axis = Axis.of(attribute, False, max(attribute.known, 1))
+    if axis.kind != "range":
+        return axis
+    steps = equal_shares(people[: attribute.known] + _NARROWEST, _STEPS)
+    if attribute.numeric:
+        steps = np.unique(steps + np.searchsorted(attribute.edges, attribute.numbers, "right"), return_inverse=True)[1]
+    regular = int(steps[-1]) + 1
+    code_of = np.append(steps, [regular] * attribute.has_missing).astype(code_type(regular + 1))
+    return Axis(attribute.name, "range", code_of, regular + attribute.has_missing, regular)

@@ -1,0 +1,183 @@
+"""The change test as a part of a nightly run: its inputs, its findings, and what the next night needs to know."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+
+from sparkfair.errors import LimitError
+from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED, stored_condition, stored_rule
+from sparkfair.nightly.store import DailyCounts
+from sparkfair.nightly.watch.detection import Change, Detector
+from sparkfair.nightly.watch.panel import Panel, share
+from sparkfair.nightly.watch.proposals import Proposals
+from sparkfair.options.commands import NightlyOptions
+from sparkfair.schema import FindingData, Row
+from sparkfair.subgroups.ratios import MIN_SIZE
+from sparkfair.text import people, percent, printable
+from sparkfair.verdicts import INVESTIGATE, MONITOR
+
+MEASURE = "fall in selection rate"
+LEAST_DAYS = 7
+_DAYS_SHOWN = 60
+_TRACKED = ("key", "who", "severity", "since")
+
+
+@dataclass
+class Watch:
+    """What the change test found on one night."""
+
+    section: Row
+    """For the report's history."""
+    record: Row
+    """For the next night."""
+    findings: list[FindingData] = field(default_factory=list)
+    statuses: list[Row] = field(default_factory=list)
+    """In the form of `changes.published`."""
+
+
+def watch(store: DailyCounts, run: NightlyOptions, last: date, before: Row | None) -> Watch:
+    """Test the days up to `last`. `before` is an earlier night's record."""
+    since, first = run.change_since, run.baseline_from or run.watched_from
+    assert since and first
+    settings = [str(first), str(since)]
+    blank: Row = {"settings": settings, "open": [], "reverted": []}
+    earlier = before if before and before["settings"] == settings else blank
+    result = Watch({"since": str(since), "baseline": None, "undecided": None, "changes": []}, earlier)
+    if before and before is not earlier:
+        result.statuses = [_status(old, RESOLVED, "the baseline was moved") for old in before["open"]]
+    if isinstance(detector := _detector(store, run, first, since, last), str):
+        result.section["undecided"] = detector
+        result.statuses += [_status(old, ONGOING, "it could not be tested in this run") for old in earlier["open"]]
+        return result
+    panel = detector.panel
+    were_open, were_reverted = ([_loaded(each, panel) for each in earlier[kind]] for kind in ("open", "reverted"))
+    detector.run(*([each for each in own if panel.inside(each.choice).any()] for own in (were_open, were_reverted)))
+    days = panel.days[slice(*detector.baseline)]
+    result.section["baseline"] = {"first": _written(days[0]), "last": _written(days[-1])}
+    if detector.proposals.unfinished:
+        result.section["undecided"] = "its search stopped at the time limit"
+    result.record = {"settings": settings, "open": [], "reverted": [_stored(each, panel) for each in detector.reverted]}
+    pairs = list(zip(earlier["open"], were_open, strict=True))
+    for change in detector.open:
+        shown = _measured(change, detector, run)
+        finding = _finding(shown, result.section["baseline"], run)
+        continued = any(detector.overlap(own, change) for own in were_open)
+        tracked = {**finding, "since": shown["first"]}
+        result.findings.append(finding)
+        result.section["changes"].append(_without_figures(shown) if run.suppress_below else shown)
+        result.statuses.append(_status(tracked, ONGOING if continued else NEW, None) | {"listed": True})
+        result.record["open"].append(_stored(change, panel) | {name: tracked[name] for name in _TRACKED})
+    gone = (old for old, own in pairs if not any(detector.overlap(own, change) for change in detector.open))
+    result.statuses += [_status(old, RESOLVED, "the group is back at its baseline") for old in gone]
+    return result
+
+
+def check_record(record: Row) -> None:
+    """Raise a built-in error unless a stored record has all that `watch` reads."""
+    date.fromisoformat(record["settings"][1])
+    for change in (*record["open"], *record["reverted"]):
+        stored_rule(change["conditions"])
+        date.fromordinal(min(change["first"], change["last"]))
+    "".join(change[name] for change in record["open"] for name in _TRACKED)
+
+
+def _detector(store: DailyCounts, run: NightlyOptions, first: date, since: date, last: date) -> Detector | str:
+    """Or else why there can be no test."""
+    try:
+        counts = store.by_day(run.watched_from or first, last)
+    except LimitError:
+        return "its days have too many cells for `max_cells`"
+    if counts is None or not len(counts.cells.n):
+        return "no day from then on has outcomes"
+    panel = Panel.of(counts, (first.toordinal(), since.toordinal() - 1))
+    start, end = map(int, np.searchsorted(panel.days, [first.toordinal(), since.toordinal()]))
+    if not panel.axes:
+        return "no `protected` column has two groups"
+    if end == len(panel.days):
+        return "no day from then on has outcomes"
+    if end < LEAST_DAYS:
+        return f"it needs {LEAST_DAYS} days with outcomes before that day, to learn how days differ"
+    if start == end:
+        return "no day of the baseline has outcomes"
+    proposals = Proposals(panel, run.max_conditions, time.monotonic() + run.time_limit)
+    least = max(run.given().get("min_size", MIN_SIZE), run.suppress_below or 0)
+    return Detector(panel, (start, end), proposals, run.alpha, least)
+
+
+def _measured(change: Change, detector: Detector, run: NightlyOptions) -> Row:
+    panel, rule = detector.panel, detector.panel.rule(change.choice)
+    inside, comparison = panel.inside(change.choice), detector.since(int(np.searchsorted(panel.days, change.first)))
+    rest_rate, rate = comparison.now.rates(inside).tolist()
+    rest_before, before = comparison.before.rates(inside).tolist()
+    # A range may end at one person's value.
+    vague = [name for name in rule.attributes if run.suppress_below and panel.attributes[name].ordered]
+    names = [f"a range of {each.attribute}" if each.attribute in vague else each.text for each in rule.conditions]
+    return {
+        "who": printable(" AND ".join(names)),
+        "first": _written(change.first),
+        "last": _written(change.last),
+        "sql": rule.sql,
+        "n": int(comparison.now.people @ inside),
+        "rate": rate,
+        "rest_rate": rest_rate,
+        "baseline_rate": before,
+        "baseline_rest_rate": rest_before,
+        "kept": min(float(comparison.shift(inside).kept), 1.0),
+        "points": _ratios(panel, inside),
+    }
+
+
+def _without_figures(shown: Row) -> Row:
+    """Periods overlap the window and each other, so any count or rate could be subtracted from another."""
+    return dict.fromkeys(shown) | {name: shown[name] for name in ("who", "first", "last")} | {"points": []}
+
+
+def _ratios(panel: Panel, inside: np.ndarray) -> list[Row]:
+    """The group's rate over everyone else's on each of the latest days."""
+    _, mass, selected, _ = panel.sums
+    own, rest = ([panel.by_day(each * side[panel.cell]) for each in (selected, mass)] for side in (inside, ~inside))
+    ratios, defined = share(share(*own), share(*rest)), (own[1] > 0) & (rest[0] > 0)
+    days = zip(panel.days, ratios.tolist(), defined, strict=True)
+    return [{"day": _written(day), "value": ratio if known else None} for day, ratio, known in days][-_DAYS_SHOWN:]
+
+
+def _finding(shown: Row, baseline: Row, run: NightlyOptions) -> FindingData:
+    days = f"On {shown['last']}" if shown["first"] == shown["last"] else f"From {shown['first']} to {shown['last']}"
+    then = " to ".join(dict.fromkeys(baseline.values()))
+    beyond = "more than chance and the usual variation between days explain"
+    if run.suppress_below:
+        text = f"{days}, this group fared worse than in the baseline ({then}), by {beyond}. The figures are withheld."
+    else:
+        text = (
+            f"{days}, {percent(shown['rate'])} of this group's {people(shown['n'])} had the favorable outcome, "
+            f"against {percent(shown['rest_rate'])} of everyone else. In the baseline ({then}) it was "
+            f"{percent(shown['baseline_rate'])} against {percent(shown['baseline_rest_rate'])}. Allowing for shifts "
+            f"in the mix of groups and in everyone's rate, that is {shown['kept']:.2f} times the rate that the "
+            f"baseline predicts. The fall was {beyond}."
+        )
+    severity = INVESTIGATE if shown["rate"] < run.threshold * shown["rest_rate"] else MONITOR
+    common = {"kind": "change", "measure": MEASURE, "severity": severity, "who": shown["who"], "text": text}
+    size = 0.0 if run.suppress_below else shown["n"] * max(shown["rest_rate"] - shown["rate"], 0) * (1 - shown["kept"])
+    key = f"{MEASURE}: {shown['who']}"
+    return {**common, "key": key, "topic": "change", "size": size, "evidence": [common]}  # type: ignore[typeddict-item]
+
+
+def _status(tracked: Row, status: str, note: str | None) -> Row:
+    return {name: tracked[name] for name in _TRACKED} | {"status": status, "listed": False, "note": note}
+
+
+def _stored(change: Change, panel: Panel) -> Row:
+    conditions = [stored_condition(each) for each in panel.rule(change.choice).conditions]
+    return {"conditions": conditions, "first": change.first, "last": change.last}
+
+
+def _loaded(stored: Row, panel: Panel) -> Change:
+    return Change(panel.choice(stored_rule(stored["conditions"]).conditions), stored["first"], stored["last"])
+
+
+def _written(ordinal: int) -> str:
+    return str(date.fromordinal(int(ordinal)))
