@@ -114,7 +114,7 @@ def fail_while_writing(s3, run):
     # Only the counts of the day that the merge changed may have gone.
     after = s3.objects("lake/audit")
     assert [name for name in before if after.get(name) != before[name] and "/counts/" not in name] == []
-    assert all(after.values())
+    assert all(after[name] for name in after.keys() - before.keys())
 
 
 def plain_audit(spark, kind):
