@@ -74,15 +74,15 @@ def panel_of(world: World, days: int, baseline: int, rng: np.random.Generator) -
     table = CELLS.iloc[np.tile(np.arange(len(CELLS)), days)].astype({"race": "category", "sex": "category"})
     table = table.assign(n=n.ravel(), ok=rng.binomial(n, rates).ravel(), **{DAY: np.repeat(np.arange(days), shape[1])})
     counts = sf.count(table, protected=list(CELLS), strata=DAY, categorical=DAY, frequency="n", selected="ok")
-    return Panel.of(counts, (0, baseline - 1))
+    return Panel.of(counts, 0, baseline)
 
 
-def night(year: Panel, last: int, baseline: int) -> list[Change]:
+def night(year: Panel, last: int) -> list[Change]:
     """What a run that has seen the days up to `last` reports."""
     seen = slice(np.searchsorted(year.day, last + 1))
     own = {"day": year.day[seen], "cell": year.cell[seen], "sums": year.sums[:, seen]}
     panel = dataclasses.replace(year, days=year.days[: last + 1], **own)
-    detector = Detector(panel, (0, baseline), Proposals(panel, None, math.inf), ALPHA, 30)
+    detector = Detector(panel, Proposals(panel, None, math.inf), ALPHA, 30)
     detector.run([], [])
     return detector.open
 
@@ -115,7 +115,7 @@ def suspects(year: Panel, baseline: int) -> Iterator[int]:
 
 def raises_a_change(world: World, seed: int, baseline: int = BASELINE) -> bool:
     year = panel_of(world, baseline + LOOKS, baseline, np.random.default_rng(seed))
-    return any(night(year, last, baseline) for last in suspects(year, baseline))
+    return any(night(year, last) for last in suspects(year, baseline))
 
 
 def nights_to_notice(victims: np.ndarray, ratio: float, rate: float, seed: int, baseline: int = BASELINE) -> float:
@@ -126,7 +126,7 @@ def nights_to_notice(victims: np.ndarray, ratio: float, rate: float, seed: int, 
         return ROWS * MIX, rate * np.where(victims & (day >= began), ratio, 1)
 
     year = panel_of(world, began + 10, baseline, np.random.default_rng(seed))
-    return next((last - began + 1 for last in range(began, began + 10) if night(year, last, baseline)), math.inf)
+    return next((last - began + 1 for last in range(began, began + 10) if night(year, last)), math.inf)
 
 
 def main(years: int) -> None:

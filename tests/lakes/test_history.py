@@ -46,9 +46,8 @@ def test_only_days_whose_files_changed_are_counted(spark, s3, tmp_path, kind, la
         assert found == list(map(list, expected))
         return [(each - datetime.date(2025, 1, 30)).days for each in days.counted], read
 
-    spark.sql(
-        f"CREATE TABLE {table} USING {kind} PARTITIONED BY ({layout}) TBLPROPERTIES ({PROPERTIES[kind]}) AS {rows(0, 100)}"
-    )
+    properties = f"TBLPROPERTIES ({PROPERTIES[kind]})"
+    spark.sql(f"CREATE TABLE {table} USING {kind} PARTITIONED BY ({layout}) {properties} AS {rows(0, 100)}")
     for first in (100, 200):
         spark.sql(f"INSERT INTO {table} {rows(first, first + 100)}")
     assert night()[0] == [0, 1, 2]

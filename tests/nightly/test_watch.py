@@ -83,6 +83,13 @@ def test_two_subgroups_beside_standing_gaps_are_two_findings(night):
     assert sorted(changes(night(days(46, f"{GAPS} * {fall}")))) == ["race = C AND age 50–60", "race = D AND sex = F"]
 
 
+@pytest.mark.parametrize(
+    "rate", ["1 - 0.6 * (t >= 32) * (race == 'B')", "1 - (0.01 + 0.3 * (t >= 32)) * (race == 'B')"]
+)
+def test_a_fall_where_hardly_anyone_was_refused(night, rate):
+    assert changes(night(days(60, rate))) == ["race = B"]
+
+
 def test_a_gap_that_opens_as_the_majority_gains_is_a_change(night):
     assert changes(night(days(46, "0.4 + 0.2 * (race == 'A') * (t >= 40)")))
 
@@ -200,7 +207,7 @@ def test_whole_months_are_read_from_one_file_and_follow_late_rows(tmp_path, cell
 
 
 def panel_of(table):
-    return Panel.of(sf.count(table.assign(**{DAY: table.t}), strata=DAY, categorical=DAY, **COUNTING), (0, SINCE - 1))
+    return Panel.of(sf.count(table.assign(**{DAY: table.t}), strata=DAY, categorical=DAY, **COUNTING), 0, SINCE)
 
 
 def test_the_shares_of_all_rules_add_up_to_one():

@@ -58,8 +58,6 @@ class _Tested(NamedTuple):
 @dataclass
 class Detector:
     panel: Panel
-    baseline: tuple[int, int]
-    """The start and the end of its days in the panel. Those after it are watched."""
     proposals: Proposals
     alpha: float
     min_size: int
@@ -86,7 +84,7 @@ class Detector:
 
     def since(self, start: int) -> Comparison:
         """The days from the index `start` against the baseline."""
-        now, before = self.panel.totals(start, len(self.panel.days)), self.panel.totals(*self.baseline)
+        now, before = self.panel.totals(start, len(self.panel.days)), self.panel.totals(*self.panel.baseline)
         return Comparison(self.panel, now, before, np.zeros(self.panel.size, np.intp))
 
     def overlap(self, one: Change, other: Change) -> bool:
@@ -97,8 +95,8 @@ class Detector:
 
     def _followed(self, change: Change) -> Change | None:
         """An earlier night's change, unless it has reverted, or its rows have been corrected."""
-        shift = self.since(self.baseline[1]).shift(self.panel.inside(change.choice))
-        fall = Series(self.panel, shift, self.baseline).fall()
+        shift = self.since(self.panel.baseline[1]).shift(self.panel.inside(change.choice))
+        fall = Series(self.panel, shift).fall()
         if fall and fall.reverted:
             self._set_aside(self._change(change.choice, fall))
         return self._change(change.choice, fall) if fall and not fall.reverted else None
@@ -124,9 +122,9 @@ class Detector:
         panel, end = self.panel, len(self.panel.days)
         shares: dict[int, float] = {}
         for days, share in SPANS.items():
-            start = max(end - days, self.baseline[1])
+            start = max(end - days, self.panel.baseline[1])
             shares[start] = shares.get(start, 0) + share
-        now, before = panel.totals(end, end), panel.totals(*self.baseline)
+        now, before = panel.totals(end, end), panel.totals(*self.panel.baseline)
         for start, share in shares.items():
             now, end = now.plus(panel.totals(start, end)), start
             yield _Span(start, math.log(self.alpha / LOOKS * share), Comparison(panel, now, before, parts))
@@ -143,7 +141,7 @@ class Detector:
             log_p = float(log_ndtr(-sign * shift.z))
             if log_p > log_level or people < self.min_size or (sign == _FELL and shift.kept > MOST_KEPT):
                 continue
-            series = Series(self.panel, shift, self.baseline)
+            series = Series(self.panel, shift)
             inflation, freedom = series.noise(span.start)
             if freedom and stdtr(freedom, -sign * shift.z / math.sqrt(inflation + 1e-12)) <= math.exp(log_level):
                 lead = comparison.lead(inside) / math.sqrt(max(inflation, 1))

@@ -19,6 +19,8 @@ from sparkfair.subgroups.search.axes import Axis, Choice
 
 _STEPS = 10
 _NARROWEST = 1e-6
+_FEWEST_REFUSED = 0.02
+"""If the others were never refused, no fall in one group would differ from a rise in everyone's refusals."""
 
 
 class Totals(NamedTuple):
@@ -49,6 +51,8 @@ class Panel:
     """The number of cells."""
     days: np.ndarray
     """The ordinals of the days that have outcomes."""
+    baseline: tuple[int, int]
+    """The start and the end of the baseline among `days`. Those after it are watched."""
     day: np.ndarray
     """For each entry, in order, an index into `days`."""
     cell: np.ndarray
@@ -56,13 +60,14 @@ class Panel:
     """Each entry's people, mass, selected mass and squared weights."""
 
     @classmethod
-    def of(cls, counts: Counts, baseline: tuple[int, int]) -> Panel:
-        """`counts` have the attribute `DAY`. Ranges are cut by the `baseline`'s people, so that they stay put."""
+    def of(cls, counts: Counts, first: int, since: int) -> Panel:
+        """`counts` have the attribute `DAY`. The baseline runs from the ordinal `first` up to `since`."""
         cells = counts.cells
         ordinals = np.array([int(level.name) for level in counts.attribute(DAY).levels])
         days = np.sort(ordinals)
         day = np.searchsorted(days, ordinals)[cells.levels[DAY]]
-        before = cells.n * ((days >= baseline[0]) & (days <= baseline[1]))[day]
+        start, end = map(int, np.searchsorted(days, [first, since]))
+        before = cells.n * (day >= start) * (day < end)  # ranges are cut by these people, so that they stay put
         attributes = {name: each for name, each in counts.attributes.items() if name != DAY}
         axes = [_axis(a, np.bincount(cells.levels[name], before, len(a.levels))) for name, a in attributes.items()]
         codes = [axis.code_of[cells.levels[axis.name]] for axis in axes]
@@ -76,6 +81,7 @@ class Panel:
             tuple(codes[i][by_cell.sample] for i in searched),
             len(by_cell),
             days,
+            (start, end),
             day[entries.sample].astype(np.intp),
             by_cell.ids[entries.sample].astype(np.intp),
             np.array(sums, float),
@@ -91,7 +97,11 @@ class Panel:
         """How far each cell moves when everyone's rate shifts, if that keeps the ratios of odds, of selection rates
         or of refusal rates. Where groups differ, these three disagree, and a change must show under all of them.
         """
-        return np.array([self.rates * (1 - self.rates), self.rates, 1 - self.rates]) + _NARROWEST
+        people, mass, selected, _ = self._by_cell(self._entries(*self.baseline))
+        # The baseline's rates, as later ones would let a group's own fall pass for everyone's.
+        rates = (people * share(selected, mass) + self.rates) / (people + 1)
+        chosen, refused = rates + _NARROWEST, 1 - rates + _FEWEST_REFUSED
+        return np.array([chosen * refused, chosen, refused])
 
     @cached_property
     def shifts(self) -> np.ndarray:
@@ -105,10 +115,10 @@ class Panel:
 
     def totals(self, start: int, end: int) -> Totals:
         """Of `days[start:end]`."""
-        entries = slice(*np.searchsorted(self.day, [start, end]))
-        cell, day, sums = self.cell[entries], self.day[entries], self.sums[:, entries]
-        people, mass, selected, squares = (np.bincount(cell, each, self.size) for each in sums)
-        shifted = [np.bincount(cell, sums[1] * shift[day], self.size) for shift in self.shifts]
+        entries = self._entries(start, end)
+        cell, day, own = self.cell[entries], self.day[entries], self.sums[1, entries]
+        people, mass, selected, squares = self._by_cell(entries)
+        shifted = [np.bincount(cell, own * shift[day], self.size) for shift in self.shifts]
         return Totals(people, mass, selected, squares, np.array(shifted) * self.slopes)
 
     def without(self, inside: np.ndarray, first: int, last: int) -> Panel:
@@ -132,6 +142,12 @@ class Panel:
 
     def choice(self, conditions: Sequence[Condition]) -> Choice:
         return {each.attribute: each.admits(self.attributes[each.attribute]) for each in conditions}
+
+    def _entries(self, start: int, end: int) -> slice:
+        return slice(*np.searchsorted(self.day, [start, end]))
+
+    def _by_cell(self, entries: slice) -> list[np.ndarray]:
+        return [np.bincount(self.cell[entries], each, self.size) for each in self.sums[:, entries]]
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -33,9 +33,8 @@ class Fall(NamedTuple):
 
 
 class Series:
-    def __init__(self, panel: Panel, shift: Shift, baseline: tuple[int, int]) -> None:
-        """`baseline` is the start and end of its days. Those after it are watched."""
-        self._baseline = baseline
+    def __init__(self, panel: Panel, shift: Shift) -> None:
+        self._baseline = panel.baseline
         _, mass, selected, squares = panel.sums
         rates = panel.rates[panel.cell] + panel.shifts[shift.scale][panel.day] * panel.slopes[shift.scale][panel.cell]
         excess, spread = selected - mass * rates, squares * np.maximum(rates * (1 - rates), _LEAST_SPREAD)

@@ -56,7 +56,7 @@ def watch(store: DailyCounts, run: NightlyOptions, last: date, before: Row | Non
     panel = detector.panel
     were_open, were_reverted = ([_loaded(each, panel) for each in earlier[kind]] for kind in ("open", "reverted"))
     detector.run(*([each for each in own if panel.inside(each.choice).any()] for own in (were_open, were_reverted)))
-    days = panel.days[slice(*detector.baseline)]
+    days = panel.days[slice(*panel.baseline)]
     result.section["baseline"] = {"first": _written(days[0]), "last": _written(days[-1])}
     if detector.proposals.unfinished:
         result.section["undecided"] = "its search stopped at the time limit"
@@ -93,8 +93,8 @@ def _detector(store: DailyCounts, run: NightlyOptions, first: date, since: date,
         return "its days have too many cells for `max_cells`"
     if counts is None or not len(counts.cells.n):
         return "no day from then on has outcomes"
-    panel = Panel.of(counts, (first.toordinal(), since.toordinal() - 1))
-    start, end = map(int, np.searchsorted(panel.days, [first.toordinal(), since.toordinal()]))
+    panel = Panel.of(counts, first.toordinal(), since.toordinal())
+    start, end = panel.baseline
     if not panel.axes:
         return "no `protected` column has two groups"
     if end == len(panel.days):
@@ -105,7 +105,7 @@ def _detector(store: DailyCounts, run: NightlyOptions, first: date, since: date,
         return "no day of the baseline has outcomes"
     proposals = Proposals(panel, run.max_conditions, time.monotonic() + run.time_limit)
     least = max(run.given().get("min_size", MIN_SIZE), run.suppress_below or 0)
-    return Detector(panel, (start, end), proposals, run.alpha, least)
+    return Detector(panel, proposals, run.alpha, least)
 
 
 def _measured(change: Change, detector: Detector, run: NightlyOptions) -> Row:
