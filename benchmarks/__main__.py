@@ -15,6 +15,7 @@ NAMES = [
     "release",
     "wide",
     "impact",
+    "adjusted",
     "histograms",
     "sampling",
     "report",

@@ -28,7 +28,7 @@ from sparkfair.io.snapshots import pinned
 from sparkfair.io.source import Source, describe
 from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.judgement import Judgement
-from sparkfair.options.analyses import Criteria, SearchOptions, SurveyOptions, tables_in
+from sparkfair.options.analyses import Criteria, SurveyOptions, tables_in
 from sparkfair.options.audit import AuditOptions, CompareOptions, ReportOptions
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import takes
@@ -110,7 +110,7 @@ def audit(data: Any, asked: AuditOptions) -> Report:
 def _with_controls(judged: Judgement, rows: Any, asked: AuditOptions) -> Judgement:
     impacts = judged.tables.impact if judged.tables else ()
     with designed(rows, asked, judged.counts) as design:
-        study = Study(design, judged.criteria, asked.part(SearchOptions), impacts, compare=bool(asked.controls))
+        study = Study(design, impacts, compare=bool(asked.controls))
     return replace(judged, adjusted=study.adjusted)
 
 
@@ -128,7 +128,7 @@ def _amount_measured(data: Any, asked: AuditOptions, counts: AnyCounts | None) -
     asked.say("Counting")
     with designed(data, asked, counts, variable=(law or {}).get("variable")) as design:
         asked.say("Comparing amounts")
-        study = Study(design, criteria, asked.part(SearchOptions), strata=strata, compare=bool(asked.controls))
+        study = Study(design, strata=strata, compare=bool(asked.controls))
         amounts = Amounts.of(design, study.overall, study.stratified)
         results: dict[str, Any] = {"amounts": amounts, "adjusted": study.adjusted}
         if law:

@@ -140,6 +140,9 @@ class AdjustedData(Suppressible):
     controls: list[Row]
     explained: list[Row]
     proxies: list[Row]
+    baseline: str
+    subgroup: Row | None
+    subgroup_verdict: str | None
 
 
 class FindingData(TypedDict):
@@ -184,7 +187,6 @@ class ReportData(TypedDict, total=False):
     ll144: Law144Data
     amounts: AmountsData
     adjusted: AdjustedData
-    unexplained: Row
     pay_transparency: Row
     root_causes: Row
     representation: Row

@@ -14,18 +14,20 @@ from sparkfair.controls.amounts import limits_of
 from sparkfair.controls.design import Design, Term, designed
 from sparkfair.controls.effects import Effects, Raw
 from sparkfair.controls.gaps import Materiality, MeanGaps
+from sparkfair.controls.shortfalls import Shortfall, shortfall_of
 from sparkfair.controls.summaries import Summaries
 from sparkfair.impact import frames
-from sparkfair.impact.families import Families
+from sparkfair.impact.families import SEARCHES, Families
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.ratios import Impact
 from sparkfair.impact.tables import references_of
 from sparkfair.options.adjusted import AdjustedOptions
-from sparkfair.options.analyses import Criteria, SearchOptions
+from sparkfair.options.analyses import Criteria, SearchOptions, Seed
 from sparkfair.options.declared import takes
 from sparkfair.options.spec import Spec
 from sparkfair.result import Result
 from sparkfair.schema import AdjustedData, ReportData, Row
+from sparkfair.subgroups.residual import Unexplained
 from sparkfair.verdicts import worst
 
 _CONTROLS = ("control", "kind", "levels", "unknown", "settled", "redundant")
@@ -48,7 +50,7 @@ def adjusted(data: Any, options: AdjustedOptions) -> Adjusted:
     options.say("Counting")
     with designed(data, options) as design:
         options.say("Fitting")
-        return Study(design, options.part(Criteria), options.part(SearchOptions)).adjusted
+        return Study(design).adjusted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +70,27 @@ class Adjusted(Result):
     people: int | None
     decided: str | None
     """What tells every decision, if anything does: the "controls", or only the whole "model"."""
+    materiality: Materiality
+    shortfall: Shortfall | None
+
+    @property
+    def subgroup(self) -> Unexplained | None:
+        """The subgroup that falls furthest short of what is expected of it. None if there was nothing to search."""
+        return self.shortfall.found if self.shortfall else None
+
+    @property
+    def subgroup_verdict(self) -> str | None:
+        return self.shortfall.verdict if self.shortfall else None
+
+    @property
+    def skipped(self) -> bool:
+        """Whether there were too many cells to search."""
+        return self.design.counts.on_driver is None
+
+    @property
+    def baseline(self) -> str:
+        """What gives the search its expectations: the column "expected", the "controls", or the "mean" of all."""
+        return "expected" if self.design.options.expected else "controls" if self.design.controls else "mean"
 
     @property
     def kind(self) -> str:
@@ -100,7 +123,7 @@ class Adjusted(Result):
 
     @property
     def verdict(self) -> str:
-        return worst(each.standings.verdict for each in self.effects)
+        return worst([*(each.standings.verdict for each in self.effects), self.subgroup_verdict])
 
     @property
     def from_sample(self) -> bool:
@@ -116,8 +139,6 @@ class Study:
     def __init__(
         self,
         design: Design,
-        criteria: Criteria,
-        search: SearchOptions,
         impacts: Iterable[Impact] = (),
         strata: Sequence[str] = (),
         compare: bool = True,
@@ -126,6 +147,7 @@ class Study:
 
         Unless it asks to `compare` the groups in the model, that serves only the search.
         """
+        criteria = design.options.part(Criteria)
         self.design, self.criteria = design, criteria
         # The adjusted gaps are a question of their own, which takes nothing from the raw tests' `alpha`.
         self.families, self._after = Families(criteria), Families(criteria)
@@ -134,12 +156,14 @@ class Study:
         self._impacts = {impact.by: impact for impact in impacts}
         by_means = not design.is_decision or bool(design.options.person)
         tables = [*names, *((*strata, *by) for by in names if strata)] if by_means else []
-        self.sums = Summaries(design, tables, searched=False)
+        self.sums = Summaries(design, tables, searched=design.counts.on_driver is not None)
         spread = 0.0 if design.is_decision else float(np.std(design.sample["amount"]))
         self.materiality = Materiality.of(design, criteria, spread)
         self.overall = {by[0]: self._mean_gaps(by) for by in tables if len(by) == 1}
         self.stratified = {by[-1]: self._mean_gaps(by) for by in tables if len(by) > 1}
-        self.adjusted = self._adjusted([self._effects(term) for term in design.protected if compare])
+        self.adjusted = self._adjusted(
+            [self._effects(term) for term in design.protected if compare and self.sums.fitted]
+        )
 
     def _own(self, name: str) -> Criteria:
         return replace(self.criteria, reference={name: self._references[name]} if name in self._references else None)
@@ -167,7 +191,12 @@ class Study:
         return Effects(self.design, term, self._raw(term), *fitted, self.criteria, self.materiality, parts)
 
     def _adjusted(self, effects: Sequence[Effects]) -> Adjusted:
-        design, sums = self.design, self.sums
+        design, sums, shortfall = self.design, self.sums, None
+        if design.counts.on_driver:
+            share = self._after.shared(SEARCHES)
+            share.reserve()
+            search, seed = design.options.part(SearchOptions), design.options.part(Seed).seed
+            shortfall = shortfall_of(sums, self.materiality, search, seed, share.parts)
         tables = [frames.frame(pd.DataFrame(), each.columns(sums.full.decides)) for each in effects]
         return Adjusted(
             design,
@@ -179,6 +208,8 @@ class Study:
             _frame((row for each in effects for row in explaining.proxies(each, sums.controls)), _PROXIES),
             sums.people,
             "controls" if sums.controls.decides else "model" if sums.full.decides else None,
+            self.materiality,
+            shortfall,
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparkfair.controls.design import Design, Term
 from sparkfair.controls.effects import MOST_LOGIT, STEPS_PER_LOGIT, Chances, Estimates
-from sparkfair.controls.fitting import Predicted, fit
+from sparkfair.controls.fitting import Model, Predicted, fit
 from sparkfair.controls.moments import Moments
 from sparkfair.engines.matrix import PERSON, Cross, Summed, Totals, blocks, in_one_scan
 from sparkfair.errors import DataError, LimitError
@@ -39,7 +39,13 @@ class Summaries:
                 f"With `person`, an attribute can have {_MOST_GROUPS_BY_PERSON} groups, and {wide[0]!r} has "
                 f"{sizes[wide[0]]:,}. Join some with `recode`."
             )
-        self.full, self.controls, self._sums = fit(design, self._requests)
+        self.fitted = bool(design.controls) or "expected" not in design.rows
+        """The user's expectations, with no controls beside them, need no regression."""
+        if self.fitted:
+            self.full, self.controls, self._sums = fit(design, self._requests)
+        else:
+            self.full = self.controls = Model(design, ())
+            self._sums = in_one_scan(design.rows, self._raw_requests() | self._search_requests(None, None))
         self._refuse_expectations()
         self._by_person = in_one_scan(design.rows, self._requests_by_person(), True) if self.clustered else {}
 
@@ -114,7 +120,9 @@ class Summaries:
         )
         n, mass, observed, expected, modelled, squared, *variance = answer.sums
         if self.clustered:
-            squared, variance = self._by_person["cells"][0].sums[0], []
+            # A person can be in several cells, as at two ages. If their rows there agree, every cell's sum is raised.
+            (squared,), (overall,) = (answer.sums for answer in self._by_person["cells"])
+            squared, variance = squared * np.fmax(divide(overall, squared.sum()), 1), []
         totals = {"observed": observed, "expected": expected, "modelled": modelled}
         return answer.codes, {
             "n": np.rint(n).astype(np.int64),
@@ -127,9 +135,7 @@ class Summaries:
     def _requests(self, full: Predicted, controls: Predicted, coefficients: np.ndarray) -> dict[Any, list[Totals]]:
         design, rows, layout = self.design, self.design.rows, self.design.layout
         mass, weight = rows.get("mass"), rows.get("weight")
-        found: dict[Any, list[Totals]] = {
-            by: [Moments.request(rows, list(map(design.key, by)), self._column)] for by in self._tables
-        }
+        found = self._raw_requests() | self._search_requests(full, controls)
         if self._robust and not self.clustered:
             self._meat = Cross(layout, rows, (mass, weight, full.residual, full.residual), (mass, full.residual))
             found["meat"] = self._meat.requests
@@ -151,10 +157,19 @@ class Summaries:
             values += [(mass, beyond), (mass, beyond, beyond)]
             grid = [(rows.whole(step), 2 * MOST_LOGIT * STEPS_PER_LOGIT + 1)]
         found["groups"] = [Totals([*map(design.key, block), *grid], values) for block in self._blocks]
+        return found
 
+    def _raw_requests(self) -> dict[Any, list[Totals]]:
+        rows, key = self.design.rows, self.design.key
+        return {by: [Moments.request(rows, list(map(key, by)), self._column)] for by in self._tables}
+
+    def _search_requests(self, full: Predicted | None, controls: Predicted | None) -> dict[Any, list[Totals]]:
+        design, rows, found = self.design, self.design.rows, {}
+        mass, weight = rows.get("mass"), rows.get("weight")
         if self._searched:
             expected, left = self._expectation(controls)
-            values = [(rows.get("people"),), (mass,), (mass, rows["y"]), (mass, expected), (mass, full.mean)]
+            values = [(rows.get("people"),), (mass,), (mass, rows["y"]), (mass, expected)]
+            values.append((mass, full.mean if full else expected))
             values += [(mass, weight, left, left), *([(mass, weight, expected, 1 - expected)] * design.is_decision)]
             found["cells"] = [Totals([design.fine_key(term.name) for term in design.protected], values)]
         if "expected" in rows:
@@ -170,23 +185,21 @@ class Summaries:
         found: dict[Any, list[Totals]] = {"people": [Totals(everyone, [()], pairs=[(-1, -1)])]}
         for by in self._tables:
             found[by] = [Moments.request_by_person(rows, list(map(design.key, by)), self._column)]
-        for term in design.protected:
+        for term in design.protected if self.fitted else ():
             inverse = self.full.equations.inverse(layout.columns[term.columns[0]])
             influences = [(mass, residual, layout.predictor(rows, column)) for column in inverse.T]
             pairs = list(itertools.combinations_with_replacement(range(len(influences)), 2))
             found[term] = [Totals(everyone, influences, pairs=pairs)]
         if self._searched:
-            keys, left = (
-                [design.fine_key(t.name) for t in design.protected],
-                self._expectation(self.controls.predicted(rows))[1],
-            )
-            found["cells"] = [Totals(keys, [(mass, left)], pairs=[(0, 0)])]
+            keys = [design.fine_key(term.name) for term in design.protected]
+            _, left = self._expectation(self.controls.predicted(rows))
+            found["cells"] = [Totals(each, [(mass, left)], pairs=[(0, 0)]) for each in (keys, everyone)]
         return found
 
-    def _expectation(self, controls: Predicted) -> tuple[Any, Any]:
+    def _expectation(self, controls: Predicted | None) -> tuple[Any, Any]:
         """What the search expects of each row, and what that leaves."""
         rows, (centre, unit) = self.design.rows, self.design.scales["y"]
-        if "expected" not in rows:
+        if controls and "expected" not in rows:
             return controls.mean, controls.residual
         expected = rows.filled((rows["expected"] - centre) / unit)
         return expected, rows["y"] - expected

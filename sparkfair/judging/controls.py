@@ -70,8 +70,8 @@ def _mean_findings(rows: Rows, gaps: MeanGaps, kind: str, measure: str, column: 
     for i in rows.flagged(size):
         weighted = "weighted " if rows.writer.spec.weight else ""
         texts = [
-            f"For {_who(n[i], gaps.clustered, rows.writer)}, the {weighted}mean {column} is {write(mean[i])}, against "
-            f"{write(mean[other[i]])} for {rows.name(other[i])}.",
+            f"For {rows_or_people(n[i], gaps.clustered, rows.writer)}, the {weighted}mean {column} is "
+            f"{write(mean[i])}, against {write(mean[other[i]])} for {rows.name(other[i])}.",
             f"That is {difference(gap[i], mean[other[i]], write, gaps.materiality, gaps.standings.verdicts[i])}.",
         ]
         yield rows.finding(i, kind, measure, size[i], [Sentence(text, rows.both(i)) for text in texts])
@@ -120,7 +120,7 @@ def _beside_limit(share: float, limit: float) -> str:
     )
 
 
-def _who(n: int, clustered: bool, writer: Writer) -> str:
+def rows_or_people(n: int, clustered: bool, writer: Writer) -> str:
     return counted(n, "row") if clustered else writer.people(int(n))
 
 
@@ -170,7 +170,7 @@ class _Teller:
     def _gap(self, own: dict[str, float], i: int, other: int) -> Iterator[str]:
         effects, rival = self.effects, self.rows.name(other)
         mean, verdict = effects.raw.mean[i], effects.standings.verdicts[i]
-        who = _who(effects.raw.rates.n[i], self.found.people is not None, self.writer)
+        who = rows_or_people(effects.raw.rates.n[i], self.found.people is not None, self.writer)
         if self.found.kind == "decision":
             odds, high, low = (1 / own[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
             yield (

@@ -18,6 +18,7 @@ from sparkfair.judging.merging import merged
 from sparkfair.judging.models import in_models
 from sparkfair.judging.searches import in_histograms, in_population, in_searches
 from sparkfair.judging.sentences import Writer
+from sparkfair.judging.shortfalls import in_shortfall, unsearched
 from sparkfair.options.analyses import Criteria
 from sparkfair.subgroups.population import Representation
 from sparkfair.subgroups.results import Subgroups
@@ -49,6 +50,7 @@ class Judgement:
             found += in_amounts(self.amounts, self.counts, writer)
         if self.adjusted:
             found = list(with_controls(found, self.adjusted, writer))
+            found += list(in_shortfall(self.adjusted, found, writer))
         findings = merged(found, self.counts, self.criteria)
         return ranked([*findings, *(in_population(self.census, writer) if self.census else ())])
 
@@ -57,4 +59,6 @@ class Judgement:
         gaps = list(omissions.in_tables(self.tables)) if self.tables else []
         if self.searches:
             gaps += omissions.in_searches(self.searches)
+        if self.adjusted:
+            gaps += unsearched(self.adjusted)
         return tuple(dict.fromkeys([*gaps, *omitted(self.amounts, self.adjusted)]))

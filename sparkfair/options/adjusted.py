@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sparkfair.errors import OptionError, listing
-from sparkfair.options.analyses import Criteria, Progress, Reference, SearchOptions
+from sparkfair.options.analyses import Criteria, Progress, Reference, SearchOptions, Seed
 from sparkfair.options.counting import CellLimit, CountOptions, DecisionByGroup
 from sparkfair.options.declared import Kind, Option, Options, Read
 from sparkfair.options.kinds import AMOUNT, COLUMN, COLUMNS, FLAG, SHARE, Names, number, whole
@@ -109,7 +109,7 @@ class Modelled(CountOptions, ModelOptions):
         return spec
 
 
-class AdjustedOptions(Modelled, Criteria, SearchOptions, Progress):
+class AdjustedOptions(Modelled, Criteria, SearchOptions, Seed, Progress):
     refused: ClassVar = {"features": "Give `controls`: the factors to hold equal."}
 
 

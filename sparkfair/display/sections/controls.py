@@ -10,7 +10,7 @@ from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
 from sparkfair.display.sections.impact import hidden_note, severity, verdict_columns
 from sparkfair.schema import AdjustedData, AmountsData, ReportData, Row
-from sparkfair.text import amount_writer, count, counted, crossed, decimal, joined, label, percent, points, some
+from sparkfair.text import amount_writer, count, counted, crossed, decimal, joined, label, p_text, percent, points, some
 from sparkfair.verdicts import CAUTION, FLAGGED
 
 _ROLES = {"reference": "reference", "small": "small group", "missing": "not known"}
@@ -109,6 +109,42 @@ def adjusted(data: ReportData) -> Iterator[Block]:
     yield _controls(part)
 
 
+def shortfall(data: ReportData) -> Iterator[Block]:
+    if not (part := data.get("adjusted")) or not part["subgroup_verdict"]:
+        return
+    yield explanation(
+        f"Each row is set against {_BASELINES[part['baseline']]}. The search covers every combination of the protected "
+        "attributes for the subgroup that falls furthest short of that in all, and then for a smaller one that does so "
+        "most clearly. Its p-value allows for the search."
+    )
+    if not (found := part["subgroup"]):
+        yield Paragraph(f"The subgroup is hidden. Its verdict is {part['subgroup_verdict']}.")
+        return
+    if not found["attributes"]:
+        yield Paragraph("No subgroup fares worse than expected.")
+        return
+    rows = [
+        {"group": found["rule"], "verdict": part["subgroup_verdict"], **found},
+        {"group": "everyone else", "observed": found["rest_observed"], "expected": found["rest_expected"]},
+    ]
+    scale = math.exp if part["kind"] == "log" else float
+    write = percent if part["kind"] == "decision" else amount_writer([scale(found["observed"])])
+    columns = [
+        Column("Subgroup", "group"),
+        _size(data),
+        Column("Observed", "observed", lambda mean: write(scale(mean))),
+        Column("Expected", "expected", lambda mean: write(scale(mean))),
+        Column("p", "log10_p", p_text),
+        Column("Verdict", "verdict"),
+    ]
+    notes = ["The search stopped early, so a worse subgroup may exist." if not found["optimal"] else _PROVED]
+    if found["binned"]:
+        notes.append(f"It searched {joined(found['binned'])} in bins.")
+    if not found["significant"]:
+        notes.append("Some subgroup always comes last, and this one does by no more than chance explains.")
+    yield Table("The subgroup that fares worst against expectation", columns, rows, notes)
+
+
 def cautions(data: ReportData) -> Iterator[str]:
     """For the opening: both verdicts, near proxies, and what chance could explain."""
     part, raw = data.get("adjusted"), data.get("amounts")
@@ -127,6 +163,12 @@ def cautions(data: ReportData) -> Iterator[str]:
             yield f"Past the limit{when}, but chance could explain it: {some(named)}."
 
 
+_PROVED = "The search was exact."
+_BASELINES = {
+    "controls": "what a regression on the controls alone expects of it",
+    "expected": "its value in the column of expectations",
+    "mean": "the mean of all rows",
+}
 _READING = {
     "decision": "The adjusted gap is the average marginal effect over the group's own members: their rate, less what "
     "the model expects of the same people in the reference group. The ratio divides those two rates, and the adverse "

@@ -23,6 +23,7 @@ _BUILDERS = {
     "With controls": controls.adjusted,
     "Intersections": intersections.combinations,
     "Subgroups": subgroups.searches,
+    "Worse than expected": controls.shortfall,
     "ℓ∞ test": histograms.distances,
     "Within strata": context.strata,
     "Stages": context.stages,

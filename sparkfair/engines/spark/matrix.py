@@ -1,7 +1,8 @@
-"""A regression's columns on Spark. Each row is repeated once for each request, so that one scan answers them all."""
+"""A regression's columns on Spark. Each row is repeated once for each grouping, so that one scan does them all."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,8 +16,13 @@ from sparkfair.engines.matrix import PERSON, Key, Matrix, Product, Ranked, Summe
 from sparkfair.engines.spark.arithmetic import SparkArithmetic, constant_array
 from sparkfair.spark.sql import array, literal
 from sparkfair.spark.transfer import fetch
+from sparkfair.stats.grouping import group
 
 _ROUNDING = 1e-12
+_MOST_CELLS = 60_000
+"""What Spark's fast hash map holds."""
+_MOST_SUMS = 96
+"""Spark compiles a stage only if it has at most a hundred columns."""
 
 
 class SparkMatrix(SparkArithmetic, Matrix):
@@ -47,9 +53,23 @@ class SparkMatrix(SparkArithmetic, Matrix):
         return LocalMatrix(columns)
 
     def scan(self, requests: Sequence[Totals], by_person: bool = False) -> list[Summed]:
+        if by_person:
+            return self._scan(requests, by_person)
+        shared: list[_Shared] = []
+        homes = []
+        for request in requests:
+            home = next((each for each in shared if each.has_room(request)), None)
+            if home is None:
+                shared.append(home := _Shared())
+            home.add(request)
+            homes.append(home)
+        answers = dict(zip(shared, self._scan([each.request for each in shared], False), strict=True))
+        return [home.part(answers[home], request) for home, request in zip(homes, requests, strict=True)]
+
+    def _scan(self, requests: Sequence[Totals], by_person: bool) -> list[Summed]:
         names = _Names()
         keys = [[names.packed([r.keys[int(i)] for i in word]) for word in _words(r.keys)] for r in requests]
-        values = [[names.product(value) for value in (*r.values, *r.overall)] for r in requests]
+        values = [[names.product(value) for value in r.values] for r in requests]
         key_slots, slots = _slots(keys, "k", "0L"), _slots(values, "s", "NULL")
         person = [names.of(self[PERSON])] if by_person else []
         cells = (
@@ -71,9 +91,8 @@ class SparkMatrix(SparkArithmetic, Matrix):
             codes: list[np.ndarray] = []
             for word, slot in zip(_words(request.keys), key_slots, strict=False):
                 codes += np.unravel_index(own[slot].to_numpy(), [request.keys[int(i)][1] for i in word] or [1])
-            by_cell = len(request.pairs if by_person else request.values)
-            sums = np.nan_to_num([own[name].to_numpy() for name in list(slots)[: by_cell + len(request.overall)]])
-            found.append(Summed(codes[: len(request.keys)], sums[:by_cell], sums[by_cell:].sum(axis=1)))
+            sums = np.array([own[name].to_numpy() for name in list(slots)[: len(request.pairs or request.values)]])
+            found.append(Summed(codes[: len(request.keys)], sums, np.empty(0)))
         return found
 
     def quantiles(self, requests: Sequence[Ranked], weight: Any) -> list[np.ndarray]:
@@ -119,7 +138,46 @@ class SparkMatrix(SparkArithmetic, Matrix):
     def _repeated(self, names: _Names, times: int) -> DataFrame:
         frame, self.frame, self._scratch = self.frame, self._base, []
         frame = frame.select(*(column.alias(name) for name, column in names.columns.items()))
-        return frame.selectExpr("*", f"explode({array(range(times))}) AS request")
+        return frame.selectExpr("*", f"explode({array(range(times))}) AS request" if times > 1 else "0 AS request")
+
+
+class _Shared:
+    """Requests that one grouping answers together, by all their keys. That is far cheaper than repeating each row."""
+
+    def __init__(self) -> None:
+        self._keys: dict[int, Key] = {}
+        self._values: dict[tuple[int, ...], Product] = {}
+
+    @property
+    def request(self) -> Totals:
+        return Totals(list(self._keys.values()), list(self._values.values()))
+
+    def has_room(self, request: Totals) -> bool:
+        keys = self._keys | {id(key[0]): key for key in request.keys}
+        values = self._values.keys() | set(map(_identity, (*request.values, *request.overall)))
+        cells = [math.prod(size for _, size in each) for each in (keys.values(), self._keys.values(), request.keys)]
+        return cells[0] <= max(_MOST_CELLS, min(cells[1:])) and len(values) <= max(_MOST_SUMS, len(self._values))
+
+    def add(self, request: Totals) -> None:
+        self._keys |= {id(key[0]): key for key in request.keys}
+        self._values |= {_identity(value): value for value in (*request.values, *request.overall)}
+
+    def part(self, answer: Summed, request: Totals) -> Summed:
+        codes, sums = (
+            dict(zip(self._keys, answer.codes, strict=True)),
+            dict(zip(self._values, answer.sums, strict=True)),
+        )
+        own = [codes[id(column)] for column, _ in request.keys]
+        cells = group(own, [size for _, size in request.keys], answer.sums.shape[1])
+        return Summed(
+            [each[cells.sample] for each in own],
+            np.array([cells.sum(sums[_identity(value)]) for value in request.values]),
+            np.array([sums[_identity(value)].sum() for value in request.overall]),
+        )
+
+
+def _identity(product: Product) -> tuple[int, ...]:
+    return tuple(sorted(id(x) for x in product if x is not None))
 
 
 class _Names:
@@ -151,7 +209,7 @@ def _words(keys: Sequence[Key]) -> list[list[str]]:
 
 
 def _slots(parts: Sequence[Sequence[str]], prefix: str, absent: str) -> dict[str, str]:
-    """Requests share columns, of which Spark compiles at most a hundred: the first of each, then the second, …"""
+    """The groupings take turns in the same columns: the first value of each, then the second, and so on."""
     slots = {}
     for i in range(max(map(len, parts))):
         cases = " ".join(f"WHEN {number} THEN {own[i]}" for number, own in enumerate(parts) if i < len(own))

@@ -18,6 +18,10 @@ _AGAINST_REFERENCE = (
     *(name + end for name in ("coefficient", "odds_ratio") for end in _ENDS),
     *("raw_gap", "raw_gap_share", "raw_odds_ratio", "std_error", "expected", "impact_ratio", "adverse_ratio", "reason"),
 )
+_SUBGROUP = (
+    *("rule", "sql", "attributes", "known", "kind", "n", "observed", "expected", "rest_observed", "rest_expected"),
+    *("shortfall", "z", "optimal", "solver", "binned", "log10_p", "p_value", "alpha", "significant", "permutations"),
+)
 _BEHIND_VERDICT = ("compared_with", "compared_z", "p_value", "log10_p")
 _AGAINST_ALL = ("p_adjusted", "log10_p_adjusted")
 
@@ -74,9 +78,13 @@ class ControlsRedaction:
         compared = {(row["attribute"], row["group"]) for row in groups if row["raw_gap"] is not None}
         # An attribute's part of another's gap tells how the two are crossed, which may be in few people.
         controls = {row["control"] for row in part["controls"]}
-        allowed = ("kind", "column", "n", "people", "limits", "verdict", "verdicts", "decided")
+        allowed = ("kind", "column", "n", "people", "limits", "verdict", "verdicts", "decided", "baseline")
+        found = part["subgroup"]
+        shown = found and (found["sql"], tuple(found["known"])) in self._publishable.rules
         return only(part, allowed) | {
             "groups": groups,
+            "subgroup": only(found, _SUBGROUP) if shown else None,
+            "subgroup_verdict": part["subgroup_verdict"],
             "controls": [only(row, ("control", "kind", "levels", "redundant")) for row in part["controls"]],
             "explained": [
                 row

@@ -70,6 +70,10 @@ class Publishable:
         add_tables([by for by in grouped if len(by) == 1])
         results = {(found.rule.sql, found.known): found for found in _searched(judged)}
         rules = {key: add_together(found.masks(counts)[: 2 if found.known else 1]) for key, found in results.items()}
+        if short := judged.adjusted and judged.adjusted.subgroup:
+            inside = short.rule.covers(counts)
+            rest = [Rule(known=short.rule.known).covers(counts) & ~inside] if short.known else []
+            rules[short.sql, short.known] = rules.get((short.sql, short.known)) or add_together([inside, *rest])
         histograms = {c.subgroup.sql: add_together(_sets_of(c, counts)) for c in _leading_comparisons(judged)}
         add_tables([by for by in grouped if len(by) > 1 and by in tables])
         add_tables([by for by in grouped if by not in tables])
