@@ -27,7 +27,7 @@ def loans(rows: int) -> Path:
     """Seven numbers, four races and two sexes make eleven columns. One race is held back, in approval and in price."""
     path = SCRATCH / f"loans-{rows}"
     if not (path / "_SUCCESS").exists():
-        frame = spark().range(0, rows, 1, 2 + rows // 7_000_000)
+        frame = spark().range(0, rows, 1, 4 * (1 + rows // 20_000_000))
         frame = frame.selectExpr(
             "int(4 * rand(100)) AS r", "int(2 * rand(200)) AS s", "int(3000 * rand(300)) AS branch"
         )

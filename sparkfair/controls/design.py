@@ -172,7 +172,11 @@ def design_of(
     if options.person:
         columns[PERSON] = table.identities(options.person)
     kept = columns["y"] > -math.inf
-    rows = table.matrix(columns, kept & (columns["people"] > 0) if "people" in columns else kept)
+    if "people" in columns:
+        kept &= columns["people"] > 0
+    elif own.rows.analyzed == own.rows.total:
+        kept = table.constant(True)
+    rows = table.matrix(columns, kept)
 
     # A table of frequencies has fewer rows than people, so its sample is a share of unknown size.
     share = min(SAMPLE_ROWS / (rows.size() if "people" in columns else counts.rows.analyzed), 1.0)

@@ -139,7 +139,8 @@ class _Descent:
             factor, columns = design.factors[name], model.layout.columns[name]
             model.coefficients[columns[factor.selected == 0]] = -_CERTAIN
             model.coefficients[columns[factor.selected == factor.people]] = _CERTAIN
-        self._forget()
+        self._loss = self._distance = math.inf
+        self._step = np.ones(model.layout.width)
 
     def start_from_sample(self) -> None:
         model, sample = self.model, self.model.design.sample
@@ -154,7 +155,7 @@ class _Descent:
             if self._distance < 0.1 or model.decides:
                 break
         model.absorbed, model.others, model.decides = *every, False
-        self._forget()
+        self._loss = self._distance = math.inf
 
     def requests(self, rows: Matrix, curvature: bool = True) -> list[Totals]:
         self.predicted = seen = self.model.predicted(rows)
@@ -163,18 +164,21 @@ class _Descent:
             self.model.layout, rows, (mass, seen.variance) if curvature else None, (mass, seen.residual)
         )
         against = rows.let(seen.predictor * (1 - 2 * rows["y"]))
-        checks = [(rows.get("people"), None), (mass, rows.softplus(against)), (mass, rows.where(against < 0, 0.0, 1.0))]
+        checks = [(rows.get("people"), None), (mass, rows.where(against < 0, 0.0, 1.0))]
+        # The loss tells if a long step overshot. It is costly, so it is spared after a short one.
+        self._checked = np.abs(self._step).max() >= _SHORT_STEP
+        checks.append((mass, rows.softplus(against) if self._checked else None))
         first, *others = self._cross.requests
         return [first._replace(overall=[*first.overall, *checks]), *others]
 
     def advance(self, answers: Sequence[Summed], start: np.ndarray | None = None) -> float:
         """Take a step, and give the people that were scanned. With a `start`, a ridge pulls towards it."""
-        model, (people, loss, wrong) = self.model, answers[0].overall[-3:]
+        model, (people, wrong, loss) = self.model, answers[0].overall[-3:]
         matrix, gradient = self._cross.read(answers)
         if start is not None:
             away = model.coefficients - start
             gradient, loss = gradient - _RIDGE * away, loss + _RIDGE * (away @ away) / 2
-        if loss > self._loss * (1 + 1e-9):
+        if self._checked and loss > self._loss * (1 + 1e-9):
             self._step /= 2
             model.coefficients, self._distance = model.coefficients - self._step, math.inf
             return people
@@ -182,7 +186,7 @@ class _Descent:
             model.factorize(matrix, 0.0 if start is None else _RIDGE)
         model.decides = not wrong
         step = np.zeros(len(gradient)) if model.decides else model.equations.solve(gradient)
-        self._distance, self._loss = math.sqrt(max(gradient @ step, 0)), loss
+        self._distance, self._loss = math.sqrt(max(gradient @ step, 0)), loss if self._checked else math.inf
         reach = np.abs(step) / np.maximum(np.abs(model.coefficients) / 2, _LONGEST_STEP)
         step /= max(reach[len(model.layout.numbers) :].max(), 1)
         if start is None and model.design.share < 1 and self._distance > 1 and np.abs(step).max() < _SHORT_STEP:
@@ -193,7 +197,7 @@ class _Descent:
     def expects(self, tolerance: float) -> bool:
         """Whether the next scan is likely to find the fit settled, as each step squares the error."""
         longest = np.abs(self._step).max()
-        return longest < _SHORT_STEP and self._distance * longest < 100 * tolerance
+        return longest < _SHORT_STEP and self._distance < math.inf and self._distance * longest < 100 * tolerance
 
     def settled(self, tolerance: float) -> bool:
         return self._distance < tolerance and np.abs(self._step).max() < max(tolerance, 1e-3)
@@ -205,10 +209,6 @@ class _Descent:
         bend = sample.logistic(before.predictor + moved) - before.mean - before.variance * moved
         cross = Cross(model.layout, sample, None, (sample.get("mass"), bend))
         return step - model.equations.solve(cross.read(sample.scan(cross.requests))[1] / model.design.share)
-
-    def _forget(self) -> None:
-        self._loss = self._distance = math.inf
-        self._step = np.ones(self.model.layout.width)
 
 
 def _people(rows: Matrix) -> Totals:

@@ -11,7 +11,7 @@ from sparkfair.controls.gaps import Materiality
 from sparkfair.controls.summaries import Summaries
 from sparkfair.counts.rules import Rule
 from sparkfair.options.analyses import SearchOptions
-from sparkfair.subgroups.residual import Residuals, Unexplained, unexplained
+from sparkfair.subgroups.residual import Residuals, Unexplained, _ResidualSearch, unexplained
 from sparkfair.verdicts import INVESTIGATE, MONITOR, OK
 
 _ROUNDING = 1e-9
@@ -39,14 +39,22 @@ def shortfall_of(
         return None
     attributes = {name: design.counts.attribute(name) for name in names}
     residuals = Residuals(attributes, dict(zip(names, levels, strict=True)), **cells, high_is_good=design.sign > 0)  # type: ignore[arg-type]
-    found = unexplained(residuals, options, seed).sharing(parts)
-    par = found.expected + ((found.rest_observed or 0.0) - (found.rest_expected or 0.0))
-    if design.is_decision:
-        par = min(par, 1.0)
-    means = (math.exp(found.observed), math.exp(par)) if design.options.log else (found.observed, par)
-    verdict = OK if not found.significant else INVESTIGATE if materiality.exceeded(*means) else MONITOR
-    additive = not design.options.expected and _z(found, replace(residuals, expected=modelled)) < _CHANCE
-    return Shortfall(found, par, verdict, additive)
+
+    def weighed(found: Unexplained) -> Shortfall:
+        par = found.expected + ((found.rest_observed or 0.0) - (found.rest_expected or 0.0))
+        if design.is_decision:
+            par = min(par, 1.0)
+        means = (math.exp(found.observed), math.exp(par)) if design.options.log else (found.observed, par)
+        verdict = OK if not found.significant else INVESTIGATE if materiality.exceeded(*means) else MONITOR
+        additive = not design.options.expected and _z(found, replace(residuals, expected=modelled)) < _CHANCE
+        return Shortfall(found, par, verdict, additive)
+
+    largest = weighed(unexplained(residuals, options, seed).sharing(parts))
+    if largest.verdict != MONITOR or largest.found.kind != "largest":
+        return largest
+    # The largest total takes in every cell that is behind by luck, which can dilute a gap to under the limit.
+    clearest = weighed(_ResidualSearch(residuals, options, seed).leader("clearest", lambda x: x.z).sharing(parts))
+    return clearest if clearest.verdict == INVESTIGATE else largest
 
 
 def _z(found: Unexplained, residuals: Residuals) -> float:

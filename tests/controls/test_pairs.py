@@ -4,6 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import sparkfair as sf
+from sparkfair.cli import main
 
 ASKED = {
     **{"id": "id", "protected": "race", "group": "b", "reference": "a", "outcome": "hired", "favorable": 1},
@@ -39,3 +40,11 @@ def test_a_group_with_no_refusals_has_no_pairs(people):
 def test_the_reference_is_not_matched_with_itself(people):
     with pytest.raises(sf.OptionError, match="is the reference"):
         sf.matched_pairs(people(), **ASKED | {"group": "a"})
+
+
+def test_the_command_writes_a_private_file_in_which_ids_stay_text(people, tmp_path, capsys):
+    people().assign(id=lambda t: "=" + t["id"].astype(str)).to_csv(data := tmp_path / "in.csv")
+    flags = "--id id --protected race --group race=b --outcome hired --favorable 1 --controls score job --cases 4"
+    assert main(["pairs", str(data), *flags.split(), "--output", str(output := tmp_path / "out.csv")]) == 0
+    assert "Wrote 4 refused files" in capsys.readouterr().out
+    assert pd.read_csv(output)["id"].str.startswith("'=").all() and not output.stat().st_mode & 0o007

@@ -70,8 +70,10 @@ class SparkMatrix(SparkArithmetic, Matrix):
         names = _Names()
         keys = [[names.packed([r.keys[int(i)] for i in word]) for word in _words(r.keys)] for r in requests]
         values = [[names.product(value) for value in r.values] for r in requests]
-        key_slots, slots = _slots(keys, "k", "0L"), _slots(values, "s", "NULL")
+        key_slots, slots = _slots(keys, "k", "0L"), _slots(values, "s", "0D")
         person = [names.of(self[PERSON])] if by_person else []
+        # Nothing here is null, and sums are quicker when Spark knows it.
+        names.columns = {name: F.coalesce(x, F.lit(0)) for name, x in names.columns.items()}
         cells = (
             self._repeated(names, len(requests))
             .groupBy("request", *(F.expr(f"{sql} AS {name}") for name, sql in key_slots.items()), *person)
