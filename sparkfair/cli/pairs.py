@@ -22,7 +22,9 @@ def register(commands: argparse._SubParsersAction) -> None:
         "the reference that were no better qualified. The list holds IDs and controls, so guard it like the data.",
     )
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
-    parser.add_argument("--output", required=True, metavar="PATH", help="a CSV file, closed to users outside your group")
+    parser.add_argument(
+        "--output", required=True, metavar="PATH", help="a CSV file, closed to users outside your group"
+    )
     add_flags(parser, PairOptions, Source)
     parser.set_defaults(run=_run)
 
