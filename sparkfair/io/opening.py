@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sparkfair.errors import DataError, OptionError
-from sparkfair.io.batches import BATCH_ROWS, Batches
+from sparkfair.io.batches import Batches, worth_streaming
 from sparkfair.io.catalogs import parts_of
 from sparkfair.io.columns import matches, resolve
 from sparkfair.io.csv.dialect import CsvOptions
@@ -49,7 +49,7 @@ def opened(data: Any, columns: Sequence[str], streamed: bool = False) -> tuple[A
     """A table that has `columns` under exactly these names, and which of them are fields of structs.
 
     It is a pandas, Arrow or Spark table, and keeps a stratified sample's own columns. Spark scans no rows yet.
-    With `streamed`, large local Parquet comes as `Batches`.
+    With `streamed`, large local Parquet or CSV comes as `Batches`.
     """
     data = recognised(data)
     if isinstance(data, Source):
@@ -57,7 +57,7 @@ def opened(data: Any, columns: Sequence[str], streamed: bool = False) -> tuple[A
         if files := _for_this_process(data, found, len(columns), streamed):
             wanted = _with_design([*columns, *data.kept], files.columns)
             nested = [name for name in columns if matches(name, list(files.nested))]
-            if streamed and isinstance(files, ParquetFiles) and files.rows > BATCH_ROWS:
+            if streamed and worth_streaming(files):
                 return Batches(files, wanted, data.kept), nested
             return kept_rows(read_local(files, wanted), data.kept), nested
         data = _with_spark(data, found, columns, whole=False)
@@ -188,7 +188,7 @@ def _for_this_process(source: Source, found: Found | None, columns: int, streame
             f"Only Spark can read {describe(source)!r}: engine='local' takes files on this machine, as CSV (without "
             "`escape`), workbooks, Stata, SAS, or Parquet and regular JSON Lines (without options). Drop `engine`."
         )
-    if streamed and isinstance(files, ParquetFiles):
+    if streamed and files and worth_streaming(files):
         return files
     return files if files and (forced or remote or files.modest(columns) or not spark_installed()) else None
 

@@ -41,6 +41,11 @@ def logical_steps(frame: Any) -> set[str]:
     return steps
 
 
+def physical_plan(frame: Any) -> Any:
+    """A classic DataFrame's plan in the JVM, before code generation and adaptive execution wrap it."""
+    return frame._jdf.queryExecution().sparkPlan()
+
+
 def arrow_of(frame: Any) -> Any:
     """Spark 3.5 has no toArrow()."""
     if hasattr(type(frame), "toArrow"):

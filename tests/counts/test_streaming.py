@@ -33,7 +33,6 @@ def small_batches(request, monkeypatch):
 
     def switch():
         monkeypatch.setattr(batches, "BATCH_ROWS", 170)
-        monkeypatch.setattr(opening, "BATCH_ROWS", 170)
         monkeypatch.setattr(dataset, "_MANY_ROWS", 0)
         monkeypatch.setattr(streaming, "_PILOT_ROWS", 200)
         monkeypatch.setattr(streaming, "_UNMERGED_CELLS", 1000)
