@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 import sparkfair as sf
 from benchmarks.inputs import LEVELS, PROTECTED, SCRATCH, SHRINK, applications, spark
 from benchmarks.timing import Row, race
+from sparkfair.engines.spark.executors import SETTING
 
 LARGE = 50_000_000 // SHRINK
 
@@ -36,7 +37,7 @@ def beside_group_by(job: str, size: str, frame, protected=PROTECTED, rounds: int
     cells = cells.assign(n=counts.cells.n, selected=counts.cells.n * counts.cells.favorable)
     expected = results["theirs"].to_pandas().sort_values(protected)
     assert cells.groupby(protected).sum().reset_index().values.tolist() == expected.values.tolist()
-    return Row(job, size, ours, "groupBy.agg", theirs)
+    return Row(job, size, ours, "groupBy.agg", theirs, counts.tally.reader)
 
 
 def run() -> Iterator[Row]:
@@ -52,9 +53,10 @@ def run() -> Iterator[Row]:
     frame, size = session.read.parquet(str(applications(LARGE))), f"{LARGE:,} rows"
     counted = beside_group_by("count, Spark", size, frame, rounds=4)
     yield counted
-    lengths = [F.sum(F.octet_length(name)) for name in LEVELS]
-    (scan,) = race(lambda: frame.agg(*lengths, F.sum("age"), F.sum("approved")).collect())
-    yield Row("count, Spark", size, counted.ours, "reading the columns", scan, "the floor")
+    session.conf.set(SETTING, "false")
+    (by_reader,) = race(lambda: count(frame), rounds=2)
+    session.conf.unset(SETTING)
+    yield Row("count, Spark, kernel off", size, by_reader, "groupBy.agg", counted.theirs, "Spark's reader")
 
     rare = SCRATCH / "rare-level"
     frame.limit(1).withColumn("race", F.lit("in one row only")).write.mode("overwrite").parquet(str(rare))

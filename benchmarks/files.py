@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import polars as pl
+import pyarrow.csv
 
 import sparkfair as sf
 from benchmarks.inputs import LEVELS, PROTECTED, SCRATCH, SHRINK
@@ -36,8 +37,12 @@ def written(name: str, rows: int, columns: dict[str, str] | None = None, options
     return path
 
 
+def _format(path: Path) -> str:
+    return "csv" if path.suffix == ".csv" else "parquet"
+
+
 def ours(path: Path, protected: list[str], **options):
-    source = sf.Source(path, format="csv" if path.suffix == ".csv" else "parquet", engine="local")
+    source = sf.Source(path, format=_format(path), engine="local")
     return sf.count(source, protected=protected, outcome="approved", favorable=1, **options)
 
 
@@ -65,7 +70,7 @@ def beside_peers(
 
 def peak_megabytes(path: Path) -> int:
     program = (
-        f"import sparkfair as sf; sf.count(sf.Source({str(path)!r}, format='parquet'), protected={PROTECTED}, "
+        f"import sparkfair as sf; sf.count(sf.Source({str(path)!r}, format={_format(path)!r}), protected={PROTECTED}, "
         "outcome='approved', favorable=1); print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     return int(subprocess.check_output([sys.executable, "-c", program])) // 1024
@@ -90,10 +95,30 @@ def run() -> Iterator[Row]:
     parts = written("parts", SMALLER, {"part": "i * 1000 // " + str(SMALLER)}, "FORMAT parquet, PARTITION_BY part")
     yield from beside_peers("count, 1,000 files", size, parts)
 
-    text = written("text.csv", LARGE // 25, options="FORMAT csv")
-    counted, theirs = race(
+    yield from _csv()
+
+
+def _csv() -> Iterator[Row]:
+    text, size = written("text.csv", SMALLER, options="FORMAT csv"), f"{SMALLER:,} rows"
+    query = f"SELECT count(*), {', '.join(PROTECTED)}, approved FROM '{text}' GROUP BY ALL"
+    counted, by_pandas, by_duckdb, parsed = race(
         lambda: ours(text, PROTECTED),
         lambda: pd.read_csv(text).groupby(PROTECTED).approved.agg(["size", "sum"]),
-        rounds=2,
+        lambda: duckdb.sql(query).fetch_arrow_table(),
+        lambda: pyarrow.csv.read_csv(text),
     )
-    yield Row("count, CSV", f"{LARGE // 25:,} rows", counted, "read_csv and groupby", theirs)
+    note = f"{peak_megabytes(text)} MB at most, for a file of {text.stat().st_size // 2**20} MB"
+    yield Row("count, CSV", size, counted, "read_csv and groupby", by_pandas, note)
+    yield Row("count, CSV", size, counted, "DuckDB", by_duckdb)
+    yield Row("count, CSV", size, counted, "Arrow's parser alone", parsed, "the floor")
+
+    columns, keys = {"score": "round({u}, 6)"}, list(LEVELS)[:3]
+    scores = written("scored.csv", LARGE // 25, columns, "FORMAT csv")
+
+    def with_pandas() -> pd.DataFrame:
+        rows = pd.read_csv(scores)
+        rows = rows.assign(point=(rows.score * SCORE_STEPS).astype(int), square=rows.score**2)
+        return rows.groupby([*keys, "approved", "point"]).agg({"score": ["size", "sum"], "square": "sum"})
+
+    counted, theirs = race(lambda: ours(scores, keys, score="score"), with_pandas)
+    yield Row("count, CSV with a score", f"{LARGE // 25:,} rows", counted, "read_csv and groupby", theirs)

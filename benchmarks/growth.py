@@ -24,7 +24,7 @@ def run() -> Iterator[Row]:
     flags = ["--protected", *PROTECTED, "--outcome", "approved", "--favorable", "1"]
     command = [sys.executable, "-m", "sparkfair", "audit", path, *flags]
     seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
-    yield Row("default audit, CLI", size, seconds, note="with the start of Spark")
+    yield Row("default audit, CLI", size, seconds, note="with the start of Python, and no JVM")
 
     many, names = SCRATCH / f"many-{LARGE // 5}", [f"a{i}" for i in range(14)]
     if not (many / "_SUCCESS").exists():

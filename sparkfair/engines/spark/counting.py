@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 
 from sparkfair.engines.local.counting import encode
 from sparkfair.engines.refusals import refuse_identifier
+from sparkfair.engines.spark.executors import tally_files
 from sparkfair.engines.spark.grids import on_grids
 from sparkfair.engines.spark.packing import PARSERS, PackedColumn, hash_of, packed_column
 from sparkfair.engines.spark.rows import PEOPLE, SparkRows
@@ -77,6 +78,10 @@ def tally_scan(rows: SparkRows, spec: Spec, max_cells: int, pilot: pa.Table) -> 
         estimate = f"approx_count_distinct(xxhash64({', '.join(rows.keys.values())})) AS cells"
         if fetch(on_grids(rows, plan.grids, spec).frame.selectExpr(estimate))["cells"][0].as_py() > 2 * max_cells:
             return None
+    if rows.source:
+        frame, sample = rows.source
+        if (counted := tally_files(frame, spec, plan.grids, max_cells, sample)) is not None:
+            return counted if len(counted) <= max_cells else None
     return _grouped(rows, spec, plan, max_cells)
 
 

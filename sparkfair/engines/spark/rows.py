@@ -33,11 +33,13 @@ class SparkRows:
     """Columns that count the rows in which an amount is invalid."""
     has_people: bool
     kept: tuple[Kept, ...] = ()
+    source: tuple[DataFrame, str | None] | None = None
+    """The user's frame and its side in a comparison, for as long as these are all of its rows."""
 
     @classmethod
     def of(cls, frame: DataFrame, spec: Spec, sample: str | None = None) -> SparkRows:
         """Select what `spec` needs. `sample` is the side that the frame takes in a comparison."""
-        types = dict(frame.dtypes)
+        types, source = dict(frame.dtypes), (frame, sample)
         alias = {name: f"c{i}" for i, name in enumerate(dict.fromkeys(spec.keys + spec.columns))}
         frame = frame.select(*(F.col(identifier(name)).alias(alias[name]) for name in spec.columns))
         kinds, selected = {}, []
@@ -68,7 +70,7 @@ class SparkRows:
         if spec.frequency:
             selected.append(f"{number[spec.frequency]} AS {PEOPLE}")
         keys = {name: alias[name] for name in spec.keys}
-        return cls(frame.selectExpr(*selected), keys, kinds, sums, checks, bool(spec.frequency))
+        return cls(frame.selectExpr(*selected), keys, kinds, sums, checks, bool(spec.frequency), source=source)
 
     @property
     def measures(self) -> list[str]:
@@ -89,7 +91,7 @@ class SparkRows:
         return lookup.sql(self.keys[lookup.column], self.kinds[lookup.column], seen_only=True)
 
     def filtered(self, predicate: str) -> SparkRows:
-        return replace(self, frame=self.frame.where(predicate))
+        return replace(self, frame=self.frame.where(predicate), source=None)
 
     def union(self, other: SparkRows) -> SparkRows:
         """The rows of both. A key whose types differ becomes text, and a missing weight is 1."""
@@ -111,4 +113,4 @@ class SparkRows:
     def materialized(self) -> SparkRows:
         """Group once and keep the result on the cluster, so that the plan behind it never runs again."""
         kept = Kept(self.frame.groupBy(*self.keys.values()).agg(*self.totals()))
-        return replace(self, frame=kept.frame, has_people=True, kept=(kept,))
+        return replace(self, frame=kept.frame, has_people=True, kept=(kept,), source=None)
