@@ -15,6 +15,7 @@ NUMBER = {
 }
 POINT, COMMA, EITHER, LIST = "point", "comma", "either", "list"
 DOUBT = "?"
+_ONES = bytes.maketrans(b"23456789", b"11111111")
 
 
 def signs(sep: str) -> list[tuple[str, str | None]]:
@@ -32,7 +33,7 @@ def signs(sep: str) -> list[tuple[str, str | None]]:
 
 
 def signs_in(values: pa.Array, sep: str) -> set[str]:
-    found = set()
+    found, values = set(), _shapes(values)
     for pattern, sign in signs(sep):
         matched = pc.match_substring_regex(values, pattern)
         if sign and pc.any(matched).as_py():
@@ -41,6 +42,13 @@ def signs_in(values: pa.Array, sep: str) -> set[str]:
         if not len(values):
             break
     return found
+
+
+def _shapes(values: pa.Array) -> pa.Array:
+    """The distinct values once each digit but 0 is a 1. No pattern here can tell, and measurements have few shapes."""
+    present, offsets, text = values.buffers()
+    ones = pa.py_buffer(text.to_pybytes().translate(_ONES) if text else b"")
+    return pa.Array.from_buffers(values.type, len(values), [present, offsets, ones], offset=values.offset).unique()
 
 
 def mark_of(found: Collection[str], chosen: str | None) -> str | None:
@@ -60,10 +68,8 @@ def in_doubt(name: str, file: str) -> str:
 
 
 def in_plain_form(values: pa.Array, mark: str | None) -> pa.Array:
-    if (
-        mark is None
-        or not pc.any(pc.match_substring_regex(values, "[0-9][, \u00a0\u202f]" if mark == "." else "[,.0-9]")).as_py()
-    ):
+    written_otherwise = "[0-9][, \u00a0\u202f]" if mark == "." else "[,.0-9]"
+    if mark is None or not pc.any(pc.match_substring_regex(_shapes(values), written_otherwise)).as_py():
         return values
     plain = pc.replace_substring(pc.replace_substring_regex(values, GROUPING[mark], ""), ",", ".")
     return pc.if_else(pc.match_substring_regex(values, NUMBER[mark]), plain, values)
