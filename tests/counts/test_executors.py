@@ -210,8 +210,10 @@ def test_bad_rows_past_the_pilot_get_the_usual_errors(spark, column, options, me
     bad = {"w": pa.array([-1.0, None]), "race": pa.array([b"\xff", b"a"]).view(pa.string())}[column]
     last = good[:2].set_column(good.column_names.index(column), column, bad)
     pq.write_table(pa.concat_tables([good, last]), tmp_path / "a.parquet", row_group_size=500)
-    with pytest.raises(sf.DataError, match=message):
-        sf.count(spark.read.parquet(str(tmp_path)), **RACE, **options)
+    frame = spark.read.parquet(str(tmp_path))
+    for rows in (frame, frame.where("hired >= 0")):  # by each reader
+        with pytest.raises(sf.DataError, match=message):
+            sf.count(rows, **RACE, **options)
 
 
 def test_every_byte_is_in_one_share():

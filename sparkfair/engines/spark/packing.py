@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkfair.engines.tally import Coded
+from sparkfair.spark.transfer import with_valid_text
 from sparkfair.values import Value
 
 _MOST_HASHED = 64
@@ -55,7 +56,9 @@ class PackedColumn:
         position: dict[Value, int] = {}
         common_codes = np.array([position.setdefault(value, len(position)) for value in self.values], np.int32)
         parse = PARSERS[self.kind]
-        rare = [None if t == _NULL else parse(bytes.fromhex(t).decode()) for t in encoded.dictionary.to_pylist()]
+        raw = pa.array([None if t == _NULL else bytes.fromhex(t) for t in encoded.dictionary.to_pylist()], pa.binary())
+        texts = with_valid_text(pa.table({"text": raw.view(pa.string())}))["text"].to_pylist()
+        rare = [None if text is None else parse(text) for text in texts]
         rare_codes = np.array([position.setdefault(value, len(position)) for value in rare], np.int32)
         codes = common_codes.take(codes, mode="clip")
         codes[unpacked] = rare_codes[encoded.indices.to_numpy()]
