@@ -49,8 +49,14 @@ def omitted(amounts: Amounts | None, found: Adjusted | None) -> Iterator[Sentenc
             )
     if found is None or found.decided == "controls":  # they leave nothing to explain
         return
+    if found.decided and found.effects:
+        yield Sentence(
+            "The controls and the groups together tell every outcome, though the controls alone do not, so no gap "
+            "could be adjusted. The decision may be a rule that uses the groups, or the rows may be too few."
+        )
+        return
     for effects in found.effects:
-        reasons, names = effects.reasons(found.decided is not None), effects.raw.rates.names[effects.name]
+        reasons, names = effects.reasons(decided=False), effects.raw.rates.names[effects.name]
         favored = effects.uniform & (effects.raw.mean > 0)
         for i in np.flatnonzero((effects.standings.verdicts == UNDEFINED) & ~effects.raw.pairing.small & ~favored):
             group = {effects.name: names.iat[i]}

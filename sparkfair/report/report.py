@@ -31,8 +31,8 @@ class Report(Stored):
 
     Every output is made from `to_dict()` alone, so a loaded report shows what the original did. A fresh report
     also has its result objects as attributes: `counts`, `impact`, `analysis`, `msd`, `subgroups`, `linf` and,
-    if they were asked for, `ll144`, `root_causes` and `representation`; and `unsuppressed`, the data
-    before `suppress_below` was applied. None of those is ever suppressed.
+    if they were asked for, `amounts`, `adjusted`, `pay_transparency`, `ll144`, `root_causes` and `representation`;
+    and `unsuppressed`, the data before `suppress_below` was applied. None of those is ever suppressed.
     """
 
     def __init__(self, data: Mapping[str, Any], results: Mapping[str, Any] | None = None) -> None:

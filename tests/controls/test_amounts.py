@@ -163,3 +163,8 @@ def test_a_configuration(people, tmp_path, capsys):
     assert main(["audit", "--config", str(tmp_path / "audit.yaml"), "--json", "-"]) == 3
     found = json.loads(capsys.readouterr().out)["adjusted"]
     assert found["kind"] == "log" and [control["levels"] for control in found["controls"]] == [None, 5]
+
+
+def test_a_group_that_lacks_amounts_is_a_finding(people):
+    table = people().assign(pay=lambda t: t["pay"].where((t["sex"] == "M") | (t["id"] % 3 > 0)))
+    assert sf.audit(table, protected="sex", **PAY).findings[0]["key"] == "rows left out: sex = F"

@@ -188,6 +188,7 @@ def test_separation_gives_no_wild_coefficient(people):
     assert by_rule.decided == "controls" and by_rule.groups["coefficient"].isna().all()
     two_rules = table.assign(hired=(table["score"] > 690 + 30 * (table["race"] == "b")).astype(int))
     assert sf.adjusted(two_rules, **asked).decided == "model"
+    assert "may be a rule that uses the groups" in sf.audit(two_rules, **asked).to_dict()["unmeasured"][0]
 
     # A number that settles some rows leaves the fit to the others.
     table["late"] = (table["id"] % 10 == 0) * table["debt"]
