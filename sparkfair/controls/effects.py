@@ -160,9 +160,11 @@ class Effects:
             if self.design.is_decision:
                 found[f"odds_ratio{end}"] = np.exp(effect)
             else:
-                found[f"gap_share{end}"] = np.expm1(effect) if self.design.options.log else share_of(effect, expected)
+                found[f"gap_share{end}"] = (
+                    special.expm1(effect) if self.design.options.log else share_of(effect, expected)
+                )
         if not self.design.is_decision:
-            share = np.expm1(raw_gap) if self.design.options.log else share_of(raw_gap, mean[other])
+            share = special.expm1(raw_gap) if self.design.options.log else share_of(raw_gap, mean[other])
             return found | {"raw_gap_share": share}
         odds = divide(mean, 1 - mean)
         return found | {
