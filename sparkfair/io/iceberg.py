@@ -38,29 +38,30 @@ class Iceberg(Versioned):
         return reader.table(self.name) if self.name else reader.format("iceberg").load(self.folder)
 
     def files(self, version: int) -> list[LiveFile]:
-        listed = self._metadata("files", version)
-        fields = listed.schema["partition"].dataType.names if "partition" in listed.columns else []  # type: ignore[attr-defined]
+        listed, columns = self._metadata("files", version), self.read(version, {}).dtypes
+        fields = _fields(listed, "partition")
         values = (f"CAST(partition.{identifier(field)} AS STRING)" for field in fields)
-        # One Puffin file holds the deletion vectors of many data files, and some of them may be superseded.
-        rows = listed.selectExpr("content", "file_path", "file_size_in_bytes", "record_count", *values).collect()
+        # A column that is dropped and added again keeps its name and type, but has no bytes in the older files.
+        sizes = (f"readable_metrics.{identifier(name)}.column_size" for name in _fields(listed, "readable_metrics"))
+        chosen = ["content", "file_path", "file_size_in_bytes", "record_count", f"xxhash64({', '.join(sizes)})"]
+        rows = listed.selectExpr(*chosen, *values).collect()
         deletes: dict[tuple[Any, ...], list[tuple[str, int]]] = defaultdict(list)
-        for content, path, _, records, *partition in rows:
-            if content != _DATA:
+        for content, path, _, records, _, *partition in rows:
+            if content != _DATA:  # one Puffin file holds many deletion vectors, each with a row here
                 deletes[tuple(partition)].append((path, records))
         # A delete file applies within its partition or, if it has none, everywhere.
         everywhere = deletes.get((None,) * len(fields), [])
         marks = {partition: fingerprint(sorted(own + everywhere)) for partition, own in deletes.items()}
-        otherwise = fingerprint(sorted(everywhere)) if everywhere else ""
-        schema = fingerprint(self.read(version, {}).dtypes)
+        otherwise, schema = fingerprint(sorted(everywhere)) if everywhere else "", fingerprint(columns)
         return [
             LiveFile(
                 path,
                 size,
                 {field: value for field, value in zip(fields, partition, strict=True) if value is not None},
                 marks.get(tuple(partition), otherwise),
-                schema,
+                f"{schema} {stored}",
             )
-            for content, path, size, _, *partition in sorted(rows, key=lambda row: row[1])
+            for content, path, size, _, stored, *partition in sorted(rows, key=lambda row: row[1])
             if content == _DATA
         ]
 
@@ -72,3 +73,7 @@ class Iceberg(Versioned):
         # Spark would take a lone name, with the metadata table after it, for a schema.
         name = self.name if parts_of(self.name)[1:] else f"{quoted(spark.catalog.currentDatabase())}.{self.name}"
         return spark.sql(f"SELECT * FROM {name}.{table}" + ("" if version is None else f" VERSION AS OF {version}"))
+
+
+def _fields(frame: Any, struct: str) -> list[str]:
+    return frame.schema[struct].dataType.names if struct in frame.columns else []

@@ -128,3 +128,12 @@ def test_a_renamed_column_has_its_new_name(table):
     assert "band" in sf.read(table.name).columns
     assert "band" in sf.read(table.path).columns
     assert live_files(table.name)[0].schema != before
+
+
+def test_a_column_that_is_dropped_and_added_again(table):
+    last = sf.read(table.name).columns[-1]
+    before = live_files(table.name)[0].schema
+    table.run(f"ALTER TABLE @ DROP COLUMN {last}")
+    table.run(f"ALTER TABLE @ ADD COLUMN {last} bigint")
+    assert sf.read(table.name).where(f"{last} IS NOT NULL").isEmpty()
+    assert live_files(table.name)[0].schema != before
