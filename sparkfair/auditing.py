@@ -16,11 +16,14 @@ from sparkfair.controls.pay import PayTransparency
 from sparkfair.controls.regression import Study
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_two_samples, count_with
 from sparkfair.counts.counts import Counts
-from sparkfair.engines.opening import open_dataset
-from sparkfair.errors import OptionError, listing, unknown
+from sparkfair.counts.segments import pooled, segments_of
+from sparkfair.engines.opening import open_dataset, rereadable
+from sparkfair.errors import DataError, OptionError, listing, unknown
 from sparkfair.histograms.exact import linf
+from sparkfair.impact.classes import MOST_CLASSES, by_class, classes_of
 from sparkfair.impact.families import SEARCHES
 from sparkfair.impact.law144.tables import local_law_144
+from sparkfair.impact.models.top import Top
 from sparkfair.impact.tables import MOST_GROUPS, fits, tables_of
 from sparkfair.io.columns import resolve
 from sparkfair.io.opening import columns_in
@@ -35,10 +38,12 @@ from sparkfair.options.declared import takes
 from sparkfair.options.spec import Spec
 from sparkfair.report.assembly import assemble, provenance
 from sparkfair.report.report import Report
+from sparkfair.report.segments import Unaudited, joined_report
 from sparkfair.report.suppression.ranges import with_round_ends
 from sparkfair.sampling.drawing import draw_for_audit
 from sparkfair.subgroups.population import representation
 from sparkfair.subgroups.survey import search_subgroups
+from sparkfair.text import printable
 
 _READABLE_GROUPS, _PAIRED_ATTRIBUTES = 100, 4
 
@@ -56,8 +61,14 @@ def audit(data: Any, asked: AuditOptions) -> Report:
     'race = Black AND sex = Female AND age 50–69'
     """
     start, counted = time.perf_counter(), isinstance(data, AnyCounts)
-    if counted and (refused := asked.given(CountOptions, "sample", "features", "amount", "controls", "expected")):
+    if counted and (
+        refused := asked.given(CountOptions, "sample", "features", "select_top", "amount", "controls", "expected")
+    ):
         raise OptionError(f"Counts are already defined and hold no rows: drop {listing(refused)}, or audit the data.")
+    if asked.select_top is not None:
+        return _of_top(data, asked, start)
+    if asked.segments:
+        return _by_segment(data, asked, start)
     spec = data.spec if counted else asked.spec()
     if spec.two_sample:
         return _compared(data, CompareOptions(**asked.given()), "two counted samples", start)
@@ -87,6 +98,8 @@ def audit(data: Any, asked: AuditOptions) -> Report:
     if asked.ll144:
         law: dict[str, Any] = {**asked.ll144, "exclude_small": asked.ll144_exclude_small}
         results["ll144"] = local_law_144(counts, data=rows, **law)
+    if judged.tables and 2 < len(classes_of(counts)) <= MOST_CLASSES:
+        results["classes"] = by_class(judged.counts, [table for table in judged.tables.impact if len(table.by) == 1])
     if asked.features:
         asked.say("Ranking features")
         results["root_causes"] = root_causes(
@@ -105,6 +118,53 @@ def audit(data: Any, asked: AuditOptions) -> Report:
         results["adjusted"] = judged.adjusted
     run = provenance("counts" if counted else describe(data), start)
     return assemble(judged, asked, run, results, notes, exact)
+
+
+def _of_top(data: Any, asked: AuditOptions, start: float) -> Report:
+    data, top = pinned(data), Top(asked.select_top or 0, asked.select_within)
+    options = {name: value for name, value in asked.given().items() if name not in ("select_top", "select_within")}
+    spec, score = AuditOptions(**options, cutoff=0).spec(), str(asked.score)
+    further = [*asked.features, *asked.model_columns, *asked.segments, *asked.sample_strata, *asked.sample_key]
+    asked.say("Ranking")
+    with rereadable(data, [*spec.columns, *top.within, *further]) as table:
+        if table.design:
+            raise OptionError("The top of a stratified sample is not that of its source. Audit the source.")
+        if top.within:
+            options |= {"outcome": top.name(score), "favorable": 1}
+            report = audit(table.added({top.name(score): top.decisions(table, spec)}), **options)
+        else:
+            report = audit(table.frame, **options, cutoff=top.cutoff(table, spec))
+    shown = report.to_dict()
+    shown["options"] |= asked.given("select_top") | ({"select_within": list(top.within)} if top.within else {})
+    revised = {"notes": [top.sentence(score), *shown["notes"]], "provenance": provenance(describe(data), start)}
+    return Report(shown | revised, report.results)
+
+
+def _by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
+    """One count serves all the audits, which share `alpha` evenly."""
+    source, names = "counts", asked.segments
+    if not isinstance(data, AnyCounts):
+        data, spec = pinned(data), asked.spec().by_segment(names)
+        _check_attributes(asked, spec)
+        asked.say("Counting")
+        source, data = describe(data), checked_counts(count_with(data, spec, max_cells=asked.max_cells))
+    elif absent := [name for name in names if name not in data.spec.strata]:
+        raise OptionError(f"These counts have no segments by {listing(absent)}. Count with that among the `strata`.")
+    counts = data.marginal(data.spec.attributes)
+    segments = dict(segments_of(counts, names))
+    alpha = asked.alpha / (len(segments) + 1)
+    options: dict[str, Any] = asked.questions() | {"alpha": alpha}
+    del options["segments"]
+    whole = audit(pooled(counts, names), progress=asked.progress, **options)
+    options = {name: value for name, value in options.items() if not name.startswith(("population", "ll144"))}
+    parts: dict[str, Report | Unaudited] = {}
+    for name, own in segments.items():
+        asked.say(f"Auditing {printable(name)}")
+        try:
+            parts[name] = audit(own, **options)
+        except DataError as error:  # such as a segment in which everyone has the same outcome
+            parts[name] = Unaudited(own.rows.total, str(error))
+    return joined_report(whole, parts, names, alpha).with_sections(provenance=provenance(source, start))
 
 
 def _with_controls(judged: Judgement, rows: Any, asked: AuditOptions) -> Judgement:

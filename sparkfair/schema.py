@@ -78,6 +78,7 @@ class ScoresData(GroupsData):
     exact: bool
     notes: list[str]
     calibration: list[Row]
+    cutoffs: list[Row]
 
 
 class Law144Data(TypedDict):
@@ -193,6 +194,8 @@ class ReportData(TypedDict, total=False):
     alternatives: Row
     before_and_after: Row
     bootstrap: BootstrapData
+    segments: Row
+    classes: Row
     history: Row
     analysis: Row
     findings: list[FindingData]

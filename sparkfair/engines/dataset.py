@@ -157,6 +157,10 @@ class Dataset(Arithmetic, ABC):
         """The flat index of the last knot at or below `x` in a sorted `row`, or of its first. Width is 2**k."""
 
     @abstractmethod
+    def ranked(self, x: Any, within: Sequence[str]) -> tuple[Any, Any]:
+        """Among the rows with the same values of `within`: how many have a lower number `x`, and how many have any."""
+
+    @abstractmethod
     def softmax(self, inputs: Sequence[Any], slopes: np.ndarray, intercepts: np.ndarray) -> list[Any]:
         """The softmax of `slopes @ inputs + intercepts`."""
 

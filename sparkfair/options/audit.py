@@ -21,7 +21,7 @@ from sparkfair.options.analyses import (
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import Kind, Option, Read
 from sparkfair.options.gates import GATES, gates_of
-from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, whole
+from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, number, refuse, whole
 from sparkfair.verdicts import CAUTION
 
 LAW_144_METHOD = choice("selection", "scoring")
@@ -30,10 +30,11 @@ _REFINES = {
     "population_frequency": "population",
     "sample_strata": "sample",
     "sample_key": "sample",
+    "select_within": "select_top",
 }
 _OF_RATES = (
     *("by", "threshold", "parity", "odds_range", "risk_range", "top", "tolerance", "delta", "linf_subgroup"),
-    *("linf_against", "ll144", "population", "features", "sample"),
+    *("linf_against", "ll144", "population", "features", "sample", "select_top"),
 )
 
 
@@ -43,6 +44,14 @@ def _law_144(option: str, value: Any) -> Any:
     for role, given in value.items():
         (LAW_144_METHOD if role == "method" else COLUMN).read(f"{option} {role}", given)
     return value
+
+
+def _top(option: str, value: Any) -> Any:
+    number(0, ends=False).read(option, value)
+    return value if value < 1 or value == int(value) else refuse(option, "a whole number, or a share under 1", value)
+
+
+_TOP = Kind(_top, "float", "number")
 
 
 class ReportOptions(SurveyOptions, Delta, Confidence, Progress):
@@ -81,17 +90,27 @@ class FromCounts(ManyTables, Criteria, ReportOptions):
     ll144_exclude_small: Option[bool] = Option(FLAG, "give no ratio for their categories under 2%", False)
     population: Option[Any] = Option(ANYTHING._replace(form="path"), "a census to compare the rows with")
     population_frequency: Option[str | None] = Option(COLUMN, "the census column that counts people")
+    segments: Names = Read(COLUMNS, "audit each model, version or region in these columns on its own too", ())
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, needed in _REFINES.items():
             if getattr(self, name, None) and getattr(self, needed) is None:
                 raise OptionError(f"`{name}` has no effect without `{needed}`.")
+        if self.segments and self.suppress_below:
+            raise OptionError(
+                "What is hidden in one of the `segments` would follow from the others and the whole. Drop "
+                "`suppress_below`, or publish one audit alone."
+            )
 
 
 class FromRows(ModelOptions, PayOptions):
     topic = "analyses of the rows"
     features: Names = Read(COLUMNS, "model features to rank as proxies and causes", ())
+    select_top: Option[float | None] = Option(
+        _TOP, "make the outcome being among so many of the best by `score` or, if under 1, that share of them"
+    )
+    select_within: Names = Read(COLUMNS, "the query or requisition within which `select_top` ranks", ())
     sample: Option[int | None] = Option(whole(1), "audit a stratified sample of this many rows from each stratum")
     sample_strata: Names = Read(COLUMNS, "the sample's strata; by default the outcome", ())
     sample_key: Names = Read(COLUMNS, "columns that identify a row, which make the sample repeatable", ())
@@ -109,6 +128,17 @@ class AuditOptions(Modelled, FromCounts, FromRows):
             )
         if self.amount:
             self._check_amount()
+        if self.segments and (given := self.given("features", "sample", "amount", "controls", "expected", "person")):
+            raise OptionError(f"`segments` are audited from one count, and {listing(given)} needs the rows: drop one.")
+        if self.select_top is not None:
+            self._check_top()
+
+    def _check_top(self) -> None:
+        if not self.score or self.favorable not in (("high",), ("low",)):
+            raise OptionError("`select_top` needs `score`, and favorable='high' or 'low' to say which end is the best.")
+        sizes = ("weight", "frequency") if self.select_within else ("weight",)
+        if given := self.given("outcome", "cutoff", "unfavorable", "selected", *sizes):
+            raise OptionError(f"`select_top` makes the outcome by ranking the rows: drop {listing(given)}.")
 
     def _check_amount(self) -> None:
         if given := self.given(*_OF_RATES):

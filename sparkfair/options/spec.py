@@ -119,6 +119,11 @@ class Spec(Definition):
         """The same definition, counted apart for each value of some more columns."""
         return dataclasses.replace(self, strata=(*self.strata, *columns), categorical=(*self.categorical, *columns))
 
+    def by_segment(self, columns: Sequence[str]) -> Spec:
+        if taken := [name for name in columns if name in self.columns]:
+            raise OptionError(f"{listing(taken)} cannot be among the `segments` and have another role too.")
+        return self.within(*columns)
+
     def decided_by(self, column: str, favorable: Value = 1, unfavorable: Value = 0) -> Spec:
         """The same groups, label and score, with the outcome in another column."""
         decision: dict[str, Any] = {"favorable": favorable, "unfavorable": unfavorable, "cutoff": None}

@@ -14,6 +14,7 @@ from sparkfair.display.render.exports import csv_of, markdown_of
 from sparkfair.errors import DataError, OptionError, unknown
 from sparkfair.io import locations, storage
 from sparkfair.judging.gates import raise_for
+from sparkfair.report.metrics import metrics_of
 from sparkfair.report.stored import upgraded
 from sparkfair.result import Result, Stored
 from sparkfair.schema import FindingData, Row
@@ -102,6 +103,10 @@ class Report(Stored):
 
     def to_dict(self) -> Row:
         return json.loads(json.dumps(self._data))
+
+    def metrics(self) -> dict[str, float]:
+        """The main figures under flat names, such as `impact/impact_ratio/sex`, as `mlflow.log_metrics` takes them."""
+        return metrics_of(self._data)
 
     def to_json(self) -> str:
         return json.dumps(self._data, indent=1, allow_nan=False) + "\n"

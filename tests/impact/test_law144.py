@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import sparkfair as sf
-from sparkfair.impact.law144 import median
+from sparkfair.engines import selection
 
 COLUMNS = {"sex": "sex", "race": "race"}
 
@@ -74,8 +74,8 @@ def test_counts_on_a_grid_need_their_own_rows(applicants):
 
 @pytest.mark.parametrize("most_fetched", [200_000, 1])
 def test_the_median_is_exact_on_spark(spark, applicants, monkeypatch, most_fetched):
-    monkeypatch.setattr(median, "_MOST_FETCHED", most_fetched)
-    monkeypatch.setattr(median, "_BUCKETS", 20)
+    monkeypatch.setattr(selection, "_MOST_FETCHED", most_fetched)
+    monkeypatch.setattr(selection, "_BUCKETS", 20)
     table = applicants[["sex", "race"]].assign(score=7 + applicants["score"] / 1e9)
     above_the_median(table, sf.local_law_144(spark.createDataFrame(table), **COLUMNS, score="score"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
@@ -20,7 +20,7 @@ from sparkfair.display.sections.impact import (
     verdict_columns,
 )
 from sparkfair.schema import ErrorRatesData, ImpactData, ReportData, ScoresData
-from sparkfair.text import count, crossed, decimal, people, percent, points
+from sparkfair.text import count, crossed, decimal, label, people, percent, points
 from sparkfair.verdicts import FLAGGED
 
 _MOST_CURVES = 5
@@ -100,6 +100,7 @@ def scores(data: ReportData) -> Iterator[Block | None]:
     if notes := dict.fromkeys(note for part in analyses for note in part.get("notes") or ()):
         yield Paragraph(" ".join(notes))
     yield _calibration(analyses[0])
+    yield _cutoffs(data, analyses)
     for part in analyses:
         group, rows = Column(", ".join(part["by"]), "group"), rate_rows(data, part["groups"], part["by"])
         columns = [
@@ -152,6 +153,23 @@ def root_causes(data: ReportData) -> Iterator[Block]:
                 f"The label's own gap is {points(part['label_gap'])}. The decisions add {points(part['model_gap'])}."
             ]
         yield Table(title, columns, part["features"], notes)
+
+
+def _cutoffs(data: ReportData, analyses: Sequence[ScoresData]) -> Lines | None:
+    lines = []
+    for part in (part for part in analyses if len(part["by"]) == 1):
+        for _, group in itertools.groupby(
+            phrases.named(part.get("cutoffs") or (), part["by"]), lambda row: row["group"]
+        ):
+            rows = list(group)
+            name = f"{label(rows[0]['levels'])} against {', '.join((part['reference'] or {}).values())}"
+            lines.append(Line(name, [100 * row["share"] for row in rows], [row["ratio"] for row in rows]))
+    lines.sort(key=lambda line: sum(1.0 if ratio is None else ratio for ratio in line.y) / len(line.y))
+    caption = "The impact ratio that each cut-off on the score would give. It is least certain where few are selected."
+    if len(lines) > _MOST_CURVES:
+        caption += f" These are the {_MOST_CURVES} lowest groups."
+    threshold, axes = phrases.criteria_of(data)["threshold"], ("percent of everyone selected", "impact ratio")
+    return Lines("cutoffs", caption, lines[:_MOST_CURVES], *axes, y_threshold=threshold) if lines else None
 
 
 def _calibration(part: ScoresData) -> Lines | None:

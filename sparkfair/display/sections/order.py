@@ -5,6 +5,7 @@ from __future__ import annotations
 from sparkfair.display.blocks import Section
 from sparkfair.display.sections import (
     changes,
+    classes,
     context,
     controls,
     histograms,
@@ -13,11 +14,13 @@ from sparkfair.display.sections import (
     method,
     model,
     practices,
+    segments,
     subgroups,
 )
 from sparkfair.schema import ReportData
 
 _BUILDERS = {
+    "Segments": segments.segments,
     "Impact ratios": impact.attributes,
     "Amounts": controls.amounts,
     "With controls": controls.adjusted,
@@ -25,6 +28,7 @@ _BUILDERS = {
     "Subgroups": subgroups.searches,
     "Worse than expected": controls.shortfall,
     "ℓ∞ test": histograms.distances,
+    "Each outcome": classes.shares,
     "Within strata": context.strata,
     "Stages": context.stages,
     "Error rates": model.error_rates,

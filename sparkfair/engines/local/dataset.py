@@ -137,6 +137,11 @@ class LocalDataset(Dataset):
             index += step * (knots.take(index + step) <= x)
         return index
 
+    def ranked(self, x: np.ndarray, within: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        keys = [pd.factorize(self.raw(name))[0] for name in within]
+        peers = pd.Series(x).groupby(keys, sort=False)
+        return peers.rank(method="min").to_numpy() - 1, peers.transform("count").to_numpy()
+
     def softmax(self, inputs: Sequence[np.ndarray], slopes: np.ndarray, intercepts: np.ndarray) -> list[np.ndarray]:
         from scipy.special import softmax
 

@@ -141,6 +141,10 @@ class SparkDataset(SparkArithmetic, Dataset):
             lambda index, step: F.when(F.get(flat, index + step) <= x, index + step).otherwise(index),
         )
 
+    def ranked(self, x: Column, within: Sequence[str]) -> tuple[Column, Column]:
+        peers = Window.partitionBy(*map(self.raw, within))
+        return F.rank().over(peers.orderBy(x.asc_nulls_last())).cast("long") - 1, F.count(x).over(peers)
+
     def softmax(self, inputs: Sequence[Column], slopes: np.ndarray, intercepts: np.ndarray) -> list[Column]:
         names = self._named(inputs)
         sums = [

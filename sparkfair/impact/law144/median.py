@@ -10,16 +10,14 @@ import numpy as np
 from sparkfair.counts import outcomes
 from sparkfair.counts.counting import count_with
 from sparkfair.counts.counts import Counts
-from sparkfair.engines.buckets import histograms, people_in
+from sparkfair.engines.buckets import histograms
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.opening import rereadable
-from sparkfair.errors import DataError, OptionError, require_unchanged
+from sparkfair.engines.selection import scores_at
+from sparkfair.errors import OptionError, require_unchanged
 from sparkfair.meaning.lookup import NEITHER, Lookup
-from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.spec import Spec
 
-_MOST_FETCHED = 500_000
-_BUCKETS = 50_000
 _SIDE = "(side of the median)"
 
 
@@ -37,40 +35,21 @@ def split_at_median(counts: Counts | None, data: Any, spec: Spec, below: bool) -
     if counts and (column := counts.tally.columns[name]).digits is None:
         points, people = outcomes.scores(column, spec), np.bincount(column.codes, counts.tally.n, len(column.values))
         order = np.argsort(points)[: np.count_nonzero(~np.isnan(points))]
-        lower, upper = _middle(np.array([points, points, people])[:, order], None, spec)
+        lower, upper = scores_at(np.array([points, points, people])[:, order], None, spec, _middle)
         return Counts(cut_at(lower, upper), counts.tally), lower / 2 + upper / 2
     if data is None:
         raise OptionError("These counts keep the score on a grid, so its exact median needs the rows: give `data`.")
     with rereadable(data, cut_at(0, 0).columns) as table:
         buckets = histograms(table, {name: 0.0}, spec)[name]
-        lower, upper = _middle(buckets, table, spec)
+        lower, upper = scores_at(buckets, table, spec, _middle)
         halves = _counted(table, cut_at(lower, upper))
     rows, selected = halves.rows, halves.cells.n[halves.cells.favorable].sum()
     require_unchanged(rows.analyzed == buckets[2].sum() >= 2 * selected and rows.total == (counts or halves).rows.total)
     return halves, lower / 2 + upper / 2
 
 
-def _middle(buckets: np.ndarray, table: Any, spec: Spec) -> tuple[float, float]:
-    """The two middle scores, which are one if their number is odd. `buckets` are as `histograms` gives them."""
-    if not (total := int(buckets[2].sum())):
-        raise DataError(f"No row has a number in {spec.score!r}.")
-    ranks = np.array([(total - 1) // 2, total // 2])
-    while True:
-        lows, highs, people = buckets
-        first, last = np.searchsorted(np.cumsum(people), ranks, side="right")
-        # Neighbours in two buckets are the top of one and the bottom of the next.
-        if first != last or lows[first] == highs[first]:
-            return float(highs[first]), float(lows[last])
-        ranks = ranks - people[:first].sum()
-        buckets = _inside(table, spec, *buckets[:, first].tolist())
-        require_unchanged(buckets[2].sum() == people[first])
-
-
-def _inside(table: Dataset, spec: Spec, low: float, high: float, people: float) -> np.ndarray:
-    """Finer buckets of the scores from `low` to `high`: one for each, unless they are too many."""
-    x = table.let(table.number(str(spec.score), Numbers.of(spec, str(spec.score))))
-    bucket = x if people <= _MOST_FETCHED else table.floor((x - low) / (high - low) * _BUCKETS)
-    return table.extents(bucket, table.where((x >= low) & (x <= high), x, None), people_in(table, spec))[1:]
+def _middle(people: int) -> list[int]:
+    return [(people - 1) // 2, people // 2]
 
 
 def _counted(table: Dataset, spec: Spec) -> Counts:

@@ -15,6 +15,7 @@ from sparkfair.impact import frames
 from sparkfair.impact.means import Means
 from sparkfair.impact.membership import Membership
 from sparkfair.impact.models.confusion import labels_of, unadjusted
+from sparkfair.impact.models.cutoffs import ratios_by_cutoff
 from sparkfair.impact.models.score_quality import Auc, Understatement, auc_of, calibration_table
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.ratios import Companion, Impact, selection_of
@@ -123,6 +124,11 @@ class ScoreAnalysis(Companion):
     def calibration(self) -> pd.DataFrame | None:
         """The share qualified in each band of scores, by group. None without a label."""
         return self._quality[1]
+
+    @cached_property
+    def cutoffs(self) -> pd.DataFrame:
+        """Each group's ratio to the reference at cut-offs that select from a fortieth of everyone to nearly all."""
+        return ratios_by_cutoff(self.members, self.standings["mean"].pairing, self.favorable == "high")
 
     @property
     def verdict(self) -> str:

@@ -1,0 +1,47 @@
+"""A decision that is given as the top few by a score, of everyone or within each query or requisition."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from sparkfair.engines.buckets import histograms
+from sparkfair.engines.dataset import Dataset
+from sparkfair.engines.selection import scores_at
+from sparkfair.meaning.numbers import Numbers
+from sparkfair.options.spec import Spec
+from sparkfair.text import count, joined, printable
+
+
+class Top(NamedTuple):
+    """So many people, or under 1 that share of them rounded up. All who tie with the last of them are selected."""
+
+    size: float
+    within: tuple[str, ...]
+
+    def name(self, score: str) -> str:
+        size = f"{100 * self.size:g}%" if self.size < 1 else count(self.size)
+        return f"in the top {size} by {score}" + (f" within each {joined(self.within)}" if self.within else "")
+
+    def sentence(self, score: str) -> str:
+        return f"The decision is being {printable(self.name(score))}. All who tie with the last of those count too."
+
+    def cutoff(self, table: Dataset, spec: Spec) -> float:
+        """The cut-off that selects the top of everyone. `spec` says which end that is."""
+        high = spec.favorable == ("high",)
+
+        def last_selected(people: int) -> list[int]:
+            taken = min(people, math.ceil(Fraction(str(self.size)) * people) if self.size < 1 else int(self.size))
+            return [people - taken if high else taken - 1] * 2
+
+        name = str(spec.score)
+        score, _ = scores_at(histograms(table, {name: 0.0}, spec)[name], table, spec, last_selected)
+        return score if high else math.nextafter(score, math.inf)
+
+    def decisions(self, table: Dataset, spec: Spec) -> Any:
+        """1 or 0 for each row that has a score."""
+        x = table.let(table.number(str(spec.score), Numbers.of(spec, str(spec.score))))
+        ahead, scored = table.ranked(-x if spec.favorable == ("high",) else x, self.within)
+        share = Fraction(str(self.size))
+        return table.decision(ahead * share.denominator < share.numerator * (scored if self.size < 1 else 1), x)

@@ -1,0 +1,66 @@
+"""Each model on its own, and all together."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sparkfair as sf
+
+DECISION = {"protected": ["sex", "race"], "outcome": "y", "favorable": 1}
+
+
+@pytest.fixture(scope="module")
+def traffic():
+    rng, rows = np.random.default_rng(0), 40_000
+    table = pd.DataFrame({"sex": rng.choice(list("FM"), rows), "race": rng.choice(list("abc"), rows)})
+    table["model"] = rng.choice(["stable", "old", "canary"], rows, p=[0.7, 0.25, 0.05])
+    biased = (table.model == "canary") & (table.sex == "F")
+    return table.assign(y=1 * (rng.random(rows) < np.where(biased, 0.35, 0.5)))
+
+
+def test_a_biased_canary_that_the_pool_hides_is_named(traffic, tmp_path):
+    assert not [found for found in sf.audit(traffic, **DECISION).findings if found["severity"] == "INVESTIGATE"]
+    report = sf.audit(traffic, **DECISION, segments="model", fail_on="verdict")
+    first, (gate,) = report.findings[0], report.to_dict()["gates"]
+    assert (first["who"], first["severity"]) == ("sex = F, in model = canary", "INVESTIGATE")
+    assert gate["status"] == "tripped" and gate["reason"].startswith("In model = canary.")
+    assert report.to_dict()["segments"]["parts"][0]["segment"] == "model = canary"
+    report.save(tmp_path / "report.json")
+    assert sf.Report.load(tmp_path / "report.json").to_html() == report.to_html()
+
+
+def test_each_segment_is_the_audit_of_its_rows(traffic):
+    report = sf.audit(traffic, **DECISION, segments="model")
+    for own, rows in ((report.segments["model = old"], traffic[traffic.model == "old"]), (report.together, traffic)):
+        found, expected = own.to_dict(), sf.audit(rows, **DECISION, alpha=0.05 / 4).to_dict()
+        assert all(found[name] == expected[name] for name in ("rows", "impact", "subgroups", "findings"))
+
+
+def test_spark_counts_all_segments_at_once(spark, traffic):
+    found = sf.audit(spark.createDataFrame(traffic), **DECISION, segments="model")
+    assert found.findings == sf.audit(traffic, **DECISION, segments="model").findings
+
+
+def test_a_segment_that_cannot_be_audited_leaves_the_gate_undecided(traffic):
+    fair = traffic[traffic.model != "canary"]
+
+    def gate(rows):
+        refusing = fair[:rows].assign(model="broken", y=0)
+        return sf.audit(pd.concat([fair, refusing]), **DECISION, segments="model", fail_on="verdict").to_dict()[
+            "gates"
+        ][0]
+
+    assert (gate(200)["status"], gate(5)["status"]) == ("undecided", "passed")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"suppress_below": 10}, "would follow"),
+        ({"sample": 50}, "needs the rows"),
+        ({"strata": "model"}, "another role"),
+    ],
+)
+def test_what_segments_cannot_go_with(traffic, options, message):
+    with pytest.raises(sf.OptionError, match=message):
+        sf.audit(traffic, **DECISION, segments="model", **options)
