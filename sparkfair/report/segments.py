@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sparkfair.judging.finding import SEVERITIES
@@ -24,8 +25,15 @@ def joined_report(whole: Report, parts: Mapping[str, Report | Unaudited], by: tu
     """`alpha` is what each of the audits had."""
     data = whole.to_dict()
     audited = {name: part.to_dict() for name, part in parts.items() if isinstance(part, Report)}
-    rows = [_summary(name, part) for name, part in audited.items()]
-    rows.sort(key=lambda row: (-(UNDEFINED, *VERDICTS).index(row["verdict"]), row["impact_ratio"] or 0))
+    own = [
+        (_gravity(found, part), in_segment(found, name)) for name, part in audited.items() for found in part["findings"]
+    ]
+    findings = [
+        found for _, found in sorted([*own, *((_gravity(f, data), f) for f in data["findings"])], key=itemgetter(0))
+    ]
+    order = list(dict.fromkeys([*(found.get("segment") for found in findings), *audited]))
+    rows = [_summary(name, audited[name]) for name in order if name]
+    rows.sort(key=lambda row: -(UNDEFINED, *VERDICTS).index(row["verdict"]))
     failed = {name: part for name, part in parts.items() if isinstance(part, Unaudited)}
     rows += [
         {"segment": name, "n": part.rows, "verdict": UNDEFINED, "reason": part.reason, "findings": 0, "impact": []}
@@ -63,6 +71,11 @@ def in_segment(finding: Row, segment: str) -> Row:
     return finding | named | ({"topic": f"{finding['topic']} in {shown}"} if "topic" in finding else {})
 
 
+def _gravity(finding: Row, data: Row) -> tuple[int, float]:
+    """A small segment's finding counts for the share of its own people that it concerns."""
+    return SEVERITIES.index(finding["severity"]), -finding["size"] / data["rows"]["analyzed"]
+
+
 def _summary(name: str, data: Row) -> Row:
     margins = [table for table in data["impact"] if len(table["by"]) == 1]
     lowest: Any = min(
@@ -86,8 +99,12 @@ def _gate(index: int, together: Row, audited: Mapping[str, Row], omitted: list[s
     gates = {name: data["gates"][index] for name, data in audited.items()}
     for status in (TRIPPED, UNDECIDED):
         if names := [name for name, gate in gates.items() if gate["status"] == status]:
-            where = some([printable(name) for name in names])
-            return together | {"status": status, "reason": f"In {where}. {gates[names[0]]['reason']}"}
+            reason = f"In {printable(names[0])}. {gates[names[0]]['reason']}"
+            others = [*map(printable, names[1:]), *(["all together"] if together["status"] == status else [])]
+            return together | {
+                "status": status,
+                "reason": f"{reason} Also {status}: {some(others)}." if others else reason,
+            }
         if together["status"] == status:
             return together
     if omitted:

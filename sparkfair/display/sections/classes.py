@@ -18,6 +18,8 @@ def shares(data: ReportData) -> Iterator[Block]:
         "These tables have no verdicts, since a larger share of an outcome may be better or worse."
     )
     for table in found["tables"]:
+        rows = phrases.named(table["groups"], table["by"])
+        rows = [row | {"note": None if row["role"] == "compared" else row["role"]} for row in rows]
         columns = [
             Column(", ".join(table["by"]), "group"),
             Column("People", "n", count),
@@ -25,8 +27,6 @@ def shares(data: ReportData) -> Iterator[Block]:
             Column("Share", "rate", percent),
             Column("Ratio", "impact_ratio", decimal),
             interval(f"{100 * found['confidence']:g}% interval", "impact_ratio", decimal),
-            Column("Note", "role"),
+            Column("Note", "note"),
         ]
-        yield Table(
-            f"Outcome {table['class']} by {crossed(table['by'])}", columns, phrases.named(table["groups"], table["by"])
-        )
+        yield Table(f"Outcome {table['class']} by {crossed(table['by'])}", columns, rows)

@@ -20,7 +20,7 @@ from sparkfair.display.sections.impact import (
     verdict_columns,
 )
 from sparkfair.schema import ErrorRatesData, ImpactData, ReportData, ScoresData
-from sparkfair.text import count, crossed, decimal, label, people, percent, points
+from sparkfair.text import count, crossed, decimal, joined, label, people, percent, points
 from sparkfair.verdicts import FLAGGED
 
 _MOST_CURVES = 5
@@ -156,16 +156,22 @@ def root_causes(data: ReportData) -> Iterator[Block]:
 
 
 def _cutoffs(data: ReportData, analyses: Sequence[ScoresData]) -> Lines | None:
-    lines = []
+    lines: list[Line] = []
+    references: dict[str, None] = {}
     for part in (part for part in analyses if len(part["by"]) == 1):
         for _, group in itertools.groupby(
             phrases.named(part.get("cutoffs") or (), part["by"]), lambda row: row["group"]
         ):
             rows = list(group)
-            name = f"{label(rows[0]['levels'])} against {', '.join((part['reference'] or {}).values())}"
-            lines.append(Line(name, [100 * row["share"] for row in rows], [row["ratio"] for row in rows]))
+            references[label(part["reference"] or {})] = None
+            lines.append(
+                Line(label(rows[0]["levels"]), [100 * row["share"] for row in rows], [row["ratio"] for row in rows])
+            )
     lines.sort(key=lambda line: sum(1.0 if ratio is None else ratio for ratio in line.y) / len(line.y))
-    caption = "The impact ratio that each cut-off on the score would give. It is least certain where few are selected."
+    caption = (
+        f"The impact ratio that each cut-off on the score would give, against {joined(list(references), 'or')}. "
+        "It is least certain where few are selected."
+    )
     if len(lines) > _MOST_CURVES:
         caption += f" These are the {_MOST_CURVES} lowest groups."
     threshold, axes = phrases.criteria_of(data)["threshold"], ("percent of everyone selected", "impact ratio")
