@@ -43,12 +43,6 @@ def joined_report(whole: Report, parts: Mapping[str, Report | Unaudited], by: tu
     unmeasured = [f"In {printable(name)}: {text}" for name, part in audited.items() for text in part["unmeasured"]]
     if omitted:
         unmeasured.append(f"These segments could not be audited on their own: {some(omitted)}.")
-    findings = [
-        in_segment(found, row["segment"])
-        for row in rows
-        for found in audited.get(row["segment"], {}).get("findings", ())
-    ]
-    findings = sorted([*findings, *data["findings"]], key=lambda found: SEVERITIES.index(found["severity"]))
     note = (
         f"{counted(len(audited), 'segment was', 'segments were')} audited, and all {people(data['rows']['analyzed'])} "
         "together. A finding that names no segment is about all together, and so are the sections after Segments."

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.subgroups.search import axes, branching
+from sparkfair.subgroups.search import axes, branching, tree
 from sparkfair.subgroups.search import exact as search
 
 
@@ -20,6 +20,7 @@ def route(request, monkeypatch):
         monkeypatch.setattr(search, "polish", lambda *arguments: None)
     if request.param == "in tasks":
         monkeypatch.setattr(branching, "_WORTH_SHARING", 0)
+        monkeypatch.setattr(tree, "_KEY_BITS", 3)
     if request.param == "ranges by scan":
         monkeypatch.setattr(axes.Axis, "long", property(lambda axis: axis.kind == "range"))
 

@@ -85,12 +85,12 @@ def _walk(layers: Layers, tasks: list[_Task], goal: Goal, incumbent: Incumbent, 
         for task in waiting:
             depth = max(0, task.depth)
             entries = unrestricted[depth].shape[1]
-            work.cell[:entries], work.values[:, :entries] = np.arange(entries), unrestricted[depth]
+            work.key[:entries], work.values[:, :entries] = layers.keys[depth], unrestricted[depth]
             work.task[:], work.low[:], work.bar[0], work.score[0], work.unexplored[0] = task, FREE, bar, 0, 0
             visit(layers.tree, target, work, depth, 0, entries, entries, 0, 0)
             outcomes[task] = _Outcome(work.score[0], layers.choice(work) if work.score[0] else {}, work.unexplored[0])
 
-    each = (values.itemsize * len(values) + 4) * len(layers.tree.code)
+    each = values.itemsize * (len(values) + 1) * layers.entries
     threads = max(1, min(len(tasks), os.cpu_count() or 1, _MEMORY // each))
     with ThreadPoolExecutor(threads) as pool:
         try:  # this thread only waits, so that it sees the time limit and Ctrl-C

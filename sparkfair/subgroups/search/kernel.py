@@ -1,7 +1,7 @@
 """The branch and bound itself, compiled by numba. It allocates nothing, and runs without the GIL.
 
 A node is a rule so far, with its cells summed over the axes already decided. Its entries lie from `first` to `stop` in
-the workspace, sorted by cell, and its children are written from `top` on. A node is dropped when its positive cells
+the workspace, sorted by key, and its children are written from `top` on. A node is dropped when its positive cells
 together cannot gain what a better rule needs.
 """
 
@@ -103,55 +103,74 @@ def _fill(out: np.ndarray, value: float) -> None:
 
 
 @_inner
-def _merge(next_cell: np.ndarray, cells: np.ndarray, values: np.ndarray, into: np.ndarray, sums: np.ndarray) -> int:
-    """Leave an axis free, which joins neighbouring entries. Gives how many are left."""
-    last, previous, running = np.uint64(0), next_cell[cells[0]], 0.0
-    for i in range(len(cells)):
-        cell = next_cell[cells[i]]
-        last += np.uint64(cell != previous)
-        running = running * (cell == previous) + values[i]
-        into[last], sums[last], previous = cell, running, cell
-    return np.int64(last) + 1  # type: ignore[return-value]
+def _code(key: np.uint64, bits: np.uint64) -> int:
+    return np.int64(key - (key >> bits << bits))  # type: ignore[return-value]
 
 
 @_inner
-def _tally(code: np.ndarray, cells: np.ndarray, gains: np.ndarray, by_code: np.ndarray) -> None:
+def _look_up(tree: Tree, depth: int, keys: np.ndarray) -> None:
+    """Finish the keys of entries that have just left `depth`."""
+    table = tree.keys[tree.key_start[depth] : tree.key_start[depth + 1]]
+    if len(table):
+        for i in range(len(keys)):
+            keys[i] = table[keys[i]]
+
+
+@_inner
+def _merge(bits: np.uint64, keys: np.ndarray, values: np.ndarray, into: np.ndarray, sums: np.ndarray) -> int:
+    """Leave an axis free, which joins neighbouring entries. Gives how many are left."""
+    last, previous, running = np.uint64(0), keys[0] >> bits, 0.0
+    for i in range(len(keys)):
+        key = keys[i] >> bits
+        last += np.uint64(key != previous)
+        running += values[i]  # a running total has no branch to mispredict
+        into[last], sums[last], previous = key, running, key
+    width, before = np.int64(last) + 1, 0.0
+    for i in range(width):
+        sums[i], before = sums[i] - before, sums[i]
+    return width  # type: ignore[return-value]
+
+
+@_inner
+def _commonest(bits: np.uint64, keys: np.ndarray, values: np.ndarray, into: np.ndarray, kept: np.ndarray) -> int:
+    """Copy the entries of code 0, and give their number."""
+    at = np.uint64(0)
+    for i in range(len(keys)):
+        key = keys[i]
+        into[at], kept[at] = key >> bits, values[i]
+        at += np.uint64(_code(key, bits) == 0)
+    return np.int64(at)  # type: ignore[return-value]
+
+
+@_inner
+def _tally(bits: np.uint64, keys: np.ndarray, gains: np.ndarray, by_code: np.ndarray) -> None:
     """For each code: its entries, their positive gains and their negative ones."""
     for k in range(len(by_code)):
         by_code[k, 0] = by_code[k, 1] = by_code[k, 2] = 0.0
-    for i in range(len(cells)):
-        k = code[cells[i]]
-        by_code[k, 0] += 1.0
-        by_code[k, 1] += max(gains[i], 0.0)
-        by_code[k, 2] += max(-gains[i], 0.0)
+    for i in range(len(keys)):
+        code = np.uint64(_code(keys[i], bits))
+        by_code[code, 0] += 1.0
+        by_code[code, 1] += max(gains[i], 0.0)
+        by_code[code, 2] += max(-gains[i], 0.0)
 
 
 @_inner
-def _sort(
-    code: np.ndarray,
-    next_cell: np.ndarray,
-    work: Workspace,
-    first: int,
-    stop: int,
-    top: int,
-    by_code: np.ndarray,
-    place: np.ndarray,
-    end: np.ndarray,
-) -> None:
+def _sort(bits: np.uint64, work: Workspace, first: int, stop: int, top: int, codes: slice) -> None:
     """Copy a node's entries to `top`, by code. Each code's then run from its `place` to its `end`."""
+    by_code, place, end, keys = work.by_code[codes], work.place[codes], work.end[codes], work.key[first:stop]
     for k in range(len(place)):
         place[k] = top
         top += np.int64(by_code[k, 0])  # type: ignore[assignment]
-    cells, into = work.cell[first:stop], work.cell
     for channel in range(len(work.values)):
         for k in range(len(place)):
             end[k] = place[k]
         values, sorted_values = work.values[channel][first:stop], work.values[channel]
-        for i in range(len(cells)):
-            k = code[cells[i]]
-            at = np.uint64(end[k])
-            into[at], sorted_values[at] = next_cell[cells[i]], values[i]
-            end[k] += 1
+        for i in range(len(keys)):
+            key = keys[i]
+            code = np.uint64(_code(key, bits))
+            at = np.uint64(end[code])
+            work.key[at], sorted_values[at] = key >> bits, values[i]
+            end[code] += 1
 
 
 @_inner
@@ -168,38 +187,36 @@ def _occupied(by_code: np.ndarray, regular: int, width: int, codes: np.ndarray, 
 
 
 @_inner
-def _spread(
-    code: np.ndarray, next_cell: np.ndarray, cells: np.ndarray, values: np.ndarray, row_at: np.ndarray, rows: np.ndarray
-) -> None:
+def _spread(bits: np.uint64, keys: np.ndarray, values: np.ndarray, row_at: np.ndarray, rows: np.ndarray) -> None:
     """Lay entries out with a row for each occupied code, and a column for each cell that they merge into."""
     _fill(rows, 0.0)
-    column, previous = 0, next_cell[cells[0]]
-    for i in range(len(cells)):
-        column += next_cell[cells[i]] != previous
-        previous = next_cell[cells[i]]
-        rows[row_at[code[cells[i]]] + column] = values[i]
+    column, previous = 0, keys[0] >> bits
+    for i in range(len(keys)):
+        column += keys[i] >> bits != previous
+        previous = keys[i] >> bits
+        rows[row_at[_code(keys[i], bits)] + column] = values[i]
 
 
 @_inner
 def _last_range(tree: Tree, target: Target, work: Workspace, depth: int, first: int, stop: int, top: int) -> None:
     """Score every range of the last axis that gains enough."""
-    code, cells, running = tree.code[tree.cell_start[depth] :], work.cell[first:stop], work.values
+    codes, running = work.key[first:stop], work.values
     for channel in range(len(running)):
         running[channel, top] = 0.0
         for i in range(stop - first):
             running[channel, top + i + 1] = running[channel, top + i] + running[channel, first + i]
     gained, lowest = running[target.gain][top:], 0.0
-    for end in range(len(cells)):
+    for end in range(len(codes)):
         lowest = min(lowest, gained[end])
         enough = gained[end + 1] - _needed(target, _bar(work))
         if lowest >= enough:
             continue
-        earliest = 0 if code[cells[end]] < tree.regular[depth] else end  # `(missing)` stands alone
+        earliest = 0 if np.int64(codes[end]) < tree.regular[depth] else end  # `(missing)` stands alone
         for start in range(end, earliest - 1, -1):
             if gained[start] < enough:
                 for channel in range(len(running)):
                     work.totals[channel] = running[channel, top + end + 1] - running[channel, top + start]
-                work.low[depth], work.high[depth] = code[cells[start]], code[cells[end]]
+                work.low[depth], work.high[depth] = codes[start], codes[end]
                 _offer(target, work, depth + 1)
 
 
@@ -207,7 +224,7 @@ def _last_range(tree: Tree, target: Target, work: Workspace, depth: int, first: 
 def _last_set(tree: Tree, target: Target, work: Workspace, depth: int, first: int, stop: int) -> None:
     """Choose a set of the last axis under floors. That is a knapsack, bounded by taking the best levels first."""
     values, count, codes = work.values, stop - first, tree.code_start[depth]
-    code, order, tried = tree.code[tree.cell_start[depth] :], work.place[codes:], work.end[codes:]
+    order, tried = work.place[codes:], work.end[codes:]
     gains, people = work.by_code[codes:, 0], work.by_code[codes:, 1]
     floor = target.floors[target.people] if target.people >= 0 else 0.0
     # A better rate gains something at the rate so far. Each one found starts the choice again (Dinkelbach).
@@ -253,7 +270,7 @@ def _last_set(tree: Tree, target: Target, work: Workspace, depth: int, first: in
         for k in range(codes, tree.code_start[depth + 1]):
             work.member[k] = False
         for j in range(level + 1):
-            work.member[codes + code[work.cell[first + order[j]]]] = tried[j] == 1
+            work.member[codes + np.int64(work.key[first + order[j]])] = tried[j] == 1
         score = _offer(target, work, depth + 1)
         if is_rate and score > rate:
             rate, level = score * (1 + TIE), count
@@ -394,27 +411,42 @@ def visit(
         work.unexplored[0] = max(work.unexplored[0], reach * work.stopped[0])
         return
 
-    code, next_cell = tree.code[tree.cell_start[depth] :], tree.next_cell[tree.cell_start[depth] :]
-    cells, channels, below, width = work.cell[first:stop], len(work.values), top + stop - first + 1, 0
+    bits, keys, children = tree.bits[depth], work.key[first:stop], work.key[top:]
+    channels, below, width, size = len(work.values), top + stop - first + 1, 0, 0
     for channel in range(channels):
-        width = _merge(next_cell, cells, work.values[channel][first:stop], work.cell[top:], work.values[channel][top:])
+        width = _merge(bits, keys, work.values[channel][first:stop], children, work.values[channel][top:])
+    _look_up(tree, depth, children[:width])
     # A task takes a share of its first node's conditions, and leaves the rest and the free branch to others.
     share, shares = work.task[1], work.task[2]
     if depth != work.task[0]:
         share, shares, work.low[depth] = 0, 1, FREE
         visit(tree, target, work, depth + 1, top, top + width, below, spare, used)
+    if tree.kind[depth] == LEVEL and share == 0:
+        # The commonest level is often the only one that can gain enough, and then the rest need no sorting.
+        for channel in range(channels):
+            size = _commonest(bits, keys, work.values[channel][first:stop], children, work.values[channel][top:])
+        _look_up(tree, depth, children[:size])
+        gains = work.values[target.gain]
+        (total, positive), (own_total, own_positive) = _sums(gains[first:stop]), _sums(gains[top : top + size])
+        if 0 < size < len(keys):
+            work.low[depth] = work.high[depth] = 0
+            visit(tree, target, work, depth + 1, top, top + size, below, spare, used + 1)
+        share = shares
+        if positive - own_positive - min(total - own_total, 0.0) * target.either_sign <= _needed(target, _bar(work)):
+            return
     codes = slice(tree.code_start[depth], tree.code_start[depth + 1])
     by_code, place, end = work.by_code[codes], work.place[codes], work.end[codes]
-    _tally(code, cells, work.values[target.gain][first:stop], by_code)
+    _tally(bits, keys, work.values[target.gain][first:stop], by_code)
 
     if tree.kind[depth] == LEVEL:
         is_sorted = False
         for k in range(share, tree.regular[depth], shares):
             hope = max(by_code[k, 1], by_code[k, 2] * target.either_sign)
             # A level that all the entries share makes the same subgroup as leaving the axis free.
-            if 0 < by_code[k, 0] < len(cells) and hope > _needed(target, _bar(work)):
+            if 0 < by_code[k, 0] < len(keys) and hope > _needed(target, _bar(work)):
                 if not is_sorted:
-                    _sort(code, next_cell, work, first, stop, top, by_code, place, end)
+                    _sort(bits, work, first, stop, top, codes)
+                    _look_up(tree, depth, children[: len(keys)])
                 is_sorted, work.low[depth], work.high[depth] = True, k, k
                 visit(tree, target, work, depth + 1, place[k], end[k], below, spare, used + 1)
         return
@@ -427,7 +459,7 @@ def visit(
         rows = _Rows(work.dense[spare:notes], work.dense[notes:further], end[:count], on_line, width, top)
         for channel in range(channels):
             sums = rows.sums[channel * block : (channel + 1) * block]
-            _spread(code, next_cell, cells, work.values[channel][first:stop], place, sums)
+            _spread(bits, keys, work.values[channel][first:stop], place, sums)
         member, in_line = work.member[codes], depth + 1 == tree.line_depth
         _prepare(rows, is_range, target.gain, member, place)
         low, high, level = count - 1 - share, count - 2 - share, share  # sets are never shared, so that is 0

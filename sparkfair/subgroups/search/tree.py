@@ -12,22 +12,26 @@ from sparkfair.subgroups.search.problem import WeightedCells
 LEVEL, RANGE, SET = 0, 1, 2
 FREE = -1
 _KINDS = {"level": LEVEL, "range": RANGE, "set": SET}
+_KEY_BITS = 64
 _MOST_DENSE = 1 << 26
 """Numbers in one thread's dense rows. A node that needs more is left unexplored."""
 
 
 class Tree(NamedTuple):
-    """The cells at a depth are the distinct combinations of the axes not yet decided."""
+    """The cells at a depth are the distinct combinations of the axes not yet decided.
+
+    A cell's key holds its code on this depth's axis in its lowest `bits`, and its key at the next depth above them.
+    So the kernel looks nothing up, except where a key would be too long: there it holds a place in `keys`.
+    """
 
     kind: np.ndarray
     regular: np.ndarray
     code_start: np.ndarray
     """Where each depth begins in the arrays that have a place for each code."""
-    cell_start: np.ndarray
-    """Where each depth begins in `code` and `next_cell`."""
-    code: np.ndarray
-    next_cell: np.ndarray
-    """The cell of the next depth that each falls in once its axis is decided. Never decreases within a depth."""
+    bits: np.ndarray
+    keys: np.ndarray
+    key_start: np.ndarray
+    """Where each depth's part of `keys` begins. Most are empty."""
     line_depth: int
     """The last depth if its axis is a range, and otherwise -1."""
 
@@ -57,7 +61,7 @@ class Workspace(NamedTuple):
     bar: np.ndarray
     score: np.ndarray
     unexplored: np.ndarray
-    cell: np.ndarray
+    key: np.ndarray
     values: np.ndarray
     dense: np.ndarray
     totals: np.ndarray
@@ -74,7 +78,7 @@ class Workspace(NamedTuple):
 
 
 class Layers:
-    """A table as a `Tree`, with the `values` of the cells at depth 0."""
+    """A table as a `Tree`, with the `values` of the cells at depth 0, and the `keys` of the cells at each depth."""
 
     def __init__(self, table: WeightedCells, first: Axis | None = None) -> None:
         order = sorted(range(len(table.axes)), key=lambda i: (table.axes[i] is not first, _rank(table, i)))
@@ -84,27 +88,35 @@ class Layers:
         # Sorted by the last axis first, the cells that merge when an axis is decided are neighbours.
         upward = WeightedCells(tuple(self.axes[::-1]), tuple(columns[::-1]), table.values).merged()
         self.values = upward.values
-        codes: list[np.ndarray] = []
+        self.keys: list[np.ndarray] = []
         self.next_cells: list[np.ndarray] = []
-        starts = np.arange(len(upward)) == 0
-        for column in upward.codes:
+        """For each cell of a depth, the one that it falls in once that axis is decided."""
+        bits, tables = [(axis.size - 1).bit_length() for axis in self.axes], []
+        starts, keys = np.arange(len(upward)) == 0, np.zeros(1, np.uint64)
+        for column, own in zip(upward.codes, bits[::-1], strict=True):
             coarser = starts.copy()
             starts[1:] |= column[1:] != column[:-1]
-            codes.insert(0, column[starts].astype(np.uint32))
-            self.next_cells.insert(0, np.cumsum(coarser[starts], dtype=np.uint32) - np.uint32(1))
+            next_cell = np.cumsum(coarser[starts]) - 1
+            too_long = int(keys[-1]).bit_length() + own > _KEY_BITS
+            tables.insert(0, keys if too_long else keys[:0])
+            above = next_cell.astype(np.uint64) if too_long else keys.take(next_cell)
+            keys = above << np.uint64(own) | column[starts].astype(np.uint64)
+            self.keys.insert(0, keys)
+            self.next_cells.insert(0, next_cell)
+        self.entries = sum(map(len, self.keys))
         self.tree = Tree(
             np.array([_KINDS[axis.kind] for axis in self.axes]),
             np.array([axis.regular for axis in self.axes]),
             np.cumsum([0, *(axis.size for axis in self.axes)]),
-            np.cumsum([0, *map(len, codes)]),
-            np.concatenate(codes),
-            np.concatenate(self.next_cells),
+            np.array(bits, np.uint64),
+            np.concatenate(tables),
+            np.cumsum([0, *map(len, tables)]),
             len(self.axes) - 1 if self.axes[-1].kind == "range" else -1,
         )
 
     def workspace(self, channels: int, shared_score: np.ndarray, stopped: np.ndarray) -> Workspace:
         depths, codes = len(self.axes), self.tree.code_start[-1]
-        entries = self.values.shape[1] + self.tree.cell_start[-1] + depths
+        entries = self.values.shape[1] + self.entries + depths
         dense = sum(
             (axis.size + 1) * ((channels + 1) * (int(merged[-1]) + 1) + (axis.size if axis.kind == "range" else 0))
             for axis, merged in zip(self.axes, self.next_cells, strict=True)
@@ -117,7 +129,7 @@ class Layers:
             bar=np.zeros(1),
             score=np.zeros(1),
             unexplored=np.zeros(1),
-            cell=np.empty(entries, np.uint32),
+            key=np.empty(entries, np.uint64),
             values=np.empty((channels, entries)),
             dense=np.empty(min(dense, _MOST_DENSE)),
             totals=np.zeros(channels),
@@ -146,11 +158,12 @@ class Layers:
 
 
 def _renumbering(table: WeightedCells, index: int) -> np.ndarray:
-    """A set's weightiest levels are decided first, which tightens the bound soonest."""
+    """The weightiest levels come first: they are the likeliest branch, and they tighten a set's bound soonest."""
     axis = table.axes[index]
-    if axis.kind != "set":
+    if axis.kind == "range":
         return np.arange(axis.size, dtype=axis.code_of.dtype)
     weights = np.bincount(table.codes[index], np.abs(table.values[0]), axis.size)
+    weights[axis.regular :] = -1
     return np.argsort(np.argsort(-weights, kind="stable")).astype(axis.code_of.dtype)
 
 
