@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from sparkfair.impact.ratios import Impact
 from sparkfair.judging.finding import Contrast, Finding
 from sparkfair.judging.models import FALSE_NEGATIVES
 from sparkfair.judging.people import People
+from sparkfair.report.segments import in_segment
 from sparkfair.schema import Row
 from sparkfair.verdicts import SELECTION_RATE
 
@@ -48,6 +50,20 @@ class _Stored(Condition):
     def admits(self, attribute: Attribute) -> np.ndarray:
         """An edge from a finer grid than tonight's takes its whole fine bin or none of it."""
         return super().admits(dataclasses.replace(attribute, digits=None))
+
+
+def track_all(report: Any, previous: Sequence[Row], day: str, alpha: float) -> list[Row]:
+    """`track` for all rows together and then for each segment, whose findings are followed apart."""
+    if "segments" not in report.results:
+        return track(report, previous, day, alpha)
+    by_segment = defaultdict(list)
+    for finding in previous:
+        by_segment[finding.get("segment")].append(finding)
+    tracked = track(report.together, by_segment.pop(None, []), day, alpha)
+    for name, part in report.segments.items():
+        tracked += [finding | {"segment": name} for finding in track(part, by_segment.pop(name, []), day, alpha)]
+    gone = {"status": RESOLVED, "listed": False, "note": "its segment was not audited in this window"}
+    return tracked + [old | gone for old in itertools.chain(*by_segment.values()) if old["status"] != RESOLVED]
 
 
 def track(report: Any, previous: Sequence[Row], day: str, alpha: float) -> list[Row]:
@@ -99,7 +115,8 @@ def track(report: Any, previous: Sequence[Row], day: str, alpha: float) -> list[
 def published(tracked: Sequence[Row]) -> list[Row]:
     """The changes for a report: no figures, and only findings that some report has named."""
     fields = ("key", "who", "severity", "status", "since", "listed", "note")
-    return [{name: finding[name] for name in fields} for finding in tracked if finding["named"]]
+    named = (in_segment(each, each["segment"]) if "segment" in each else each for each in tracked if each["named"])
+    return [{name: finding[name] for name in fields} for finding in named]
 
 
 def check_stored(finding: Row) -> None:

@@ -24,6 +24,7 @@ from sparkfair.nightly.watch.telling import Watch, watch
 from sparkfair.options.analyses import tables_in
 from sparkfair.options.commands import DailyOptions, NightlyOptions
 from sparkfair.options.declared import takes
+from sparkfair.options.spec import Spec
 from sparkfair.report.report import Report
 from sparkfair.schema import Row
 
@@ -35,7 +36,9 @@ _NO_BEARING_ON_FINDINGS = ("fail_on", "time_limit", "population")
 @takes(NightlyOptions)
 def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     """Audit a window of days from stored counts. The report's `history` tells what has changed."""
-    store = DailyCounts(data, **run.given(DailyOptions))
+    spec = Spec.given_in(run).by_segment(run.segments)
+    apart = {"strata": spec.strata, "categorical": spec.categorical} if run.segments else {}
+    store = DailyCounts(data, **run.given(DailyOptions, **apart))
     last = run.until or _newest(store.days)
     first = _days_before(last, run.window - 1) if run.window else min([*store.days[:1], last])
     bounded = bool(run.window or run.until)
@@ -52,7 +55,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     series = fingerprint([run.window, analysis])
     past = history.History(store.folder, store.files, series, str(last))
     previous = past.earlier[-1] if past.earlier else {"day": None, "findings": []}
-    tracked = changes.track(report, previous["findings"], str(last), run.alpha)
+    tracked = changes.track_all(report, previous["findings"], str(last), run.alpha)
     watched = None
     if run.change_since:
         run.say("Testing for a change")

@@ -64,3 +64,17 @@ def test_a_segment_that_cannot_be_audited_leaves_the_gate_undecided(traffic):
 def test_what_segments_cannot_go_with(traffic, options, message):
     with pytest.raises(sf.OptionError, match=message):
         sf.audit(traffic, **DECISION, segments="model", **options)
+
+
+def test_a_nightly_run_follows_each_segments_findings(traffic, tmp_path):
+    days = pd.concat([traffic.assign(day="2025-01-01"), traffic.assign(day="2025-01-02")])
+    days = pd.concat([days, traffic[traffic.model != "canary"].assign(day="2025-01-03")])
+
+    def changes(day):
+        options = {"state": tmp_path, "day": "day", "window": 1, "until": f"2025-01-0{day}", "segments": "model"}
+        history = sf.audit_nightly(days, **DECISION, **options).to_dict()["history"]
+        return {change["who"]: change["status"] for change in history["changes"]}
+
+    assert [changes(day) for day in (1, 2, 3)] == [
+        {"sex = F, in model = canary": status} for status in ("new", "ongoing", "resolved")
+    ]
