@@ -13,14 +13,13 @@ import pandas as pd
 
 import sparkfair as sf
 from benchmarks.inputs import ROOT, SCRATCH, SHARED, SHRINK, spark
-from benchmarks.search import PEERS, peer_python
+from benchmarks.search import peer_python
 from benchmarks.timing import Row, race, timed
 
 NUMBERS = [f"x{i}" for i in range(7)]
 ASKED = {"protected": ["race", "sex"], "controls": NUMBERS, "reference": {"race": "r0", "sex": "s0"}}
 DECISION = {"outcome": "approved", "favorable": 1}
 SCANNED = ["AGE10", "SEX", "RAC1P", "MAR"]
-PEERS["sliceline"] = ["sliceline==0.3.0", "pandas"]
 
 
 def loans(rows: int) -> Path:

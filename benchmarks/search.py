@@ -18,6 +18,7 @@ from benchmarks.inputs import SCRATCH, SHARED
 from benchmarks.timing import Row, race, timed
 
 PEERS = {
+    "sliceline": ["sliceline==0.3.0", "pandas"],
     "pysubgroup": ["pysubgroup==0.9.0"],
     "detect": ["humancompatible-detect==0.1.6"],
     "aif360": ["aif360==0.6.1", "BlackBoxAuditing==0.1.54", "pandas<3", "pyarrow"],

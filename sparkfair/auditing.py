@@ -42,6 +42,7 @@ from sparkfair.report.segments import Unaudited, joined_report
 from sparkfair.report.suppression.ranges import with_round_ends
 from sparkfair.sampling.drawing import draw_for_audit
 from sparkfair.subgroups.population import representation
+from sparkfair.subgroups.search.branching import compile_in_background
 from sparkfair.subgroups.survey import search_subgroups
 from sparkfair.text import printable
 
@@ -77,6 +78,7 @@ def audit(data: Any, asked: AuditOptions) -> Report:
         codes = [asked.ll144["sex"], asked.ll144["race"]]
         data, spec = (data.with_codes(codes), spec) if isinstance(data, Counts) else (data, spec.declaring(codes, {}))
     if not counted:
+        compile_in_background()
         data = pinned(data)
     if asked.amount:
         return _of_amount(data, asked, start)
@@ -116,7 +118,7 @@ def audit(data: Any, asked: AuditOptions) -> Report:
         judged, pooled = _with_controls(judged, rows, asked), exact is not judged
         exact = _with_controls(exact, rows, asked) if pooled else judged
         results["adjusted"] = judged.adjusted
-    run = provenance("counts" if counted else describe(data), start)
+    run = provenance("counts" if counted else describe(data), start, counts)
     return assemble(judged, asked, run, results, notes, exact)
 
 
@@ -136,7 +138,10 @@ def _of_top(data: Any, asked: AuditOptions, start: float) -> Report:
             report = audit(table.frame, **options, cutoff=top.cutoff(table, spec))
     shown = report.to_dict()
     shown["options"] |= asked.given("select_top") | ({"select_within": list(top.within)} if top.within else {})
-    revised = {"notes": [top.sentence(score), *shown["notes"]], "provenance": provenance(describe(data), start)}
+    revised = {
+        "notes": [top.sentence(score), *shown["notes"]],
+        "provenance": provenance(describe(data), start, report.counts),
+    }
     return Report(shown | revised, report.results)
 
 
@@ -164,7 +169,7 @@ def _by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
             parts[name] = audit(own, **options)
         except DataError as error:  # such as a segment in which everyone has the same outcome
             parts[name] = Unaudited(own.rows.total, str(error))
-    return joined_report(whole, parts, names, alpha).with_sections(provenance=provenance(source, start))
+    return joined_report(whole, parts, names, alpha).with_sections(provenance=provenance(source, start, counts))
 
 
 def _with_controls(judged: Judgement, rows: Any, asked: AuditOptions) -> Judgement:
@@ -179,7 +184,7 @@ def _of_amount(data: Any, asked: AuditOptions, start: float) -> Report:
     judged, counts = exact, _publishable(exact.counts, asked)
     if counts is not exact.counts:
         judged, results = _amount_measured(data, asked, counts)
-    return assemble(judged, asked, provenance(describe(data), start), results, [], exact)
+    return assemble(judged, asked, provenance(describe(data), start, exact.counts), results, [], exact)
 
 
 def _amount_measured(data: Any, asked: AuditOptions, counts: AnyCounts | None) -> tuple[Judgement, dict[str, Any]]:
@@ -203,6 +208,7 @@ def _amount_measured(data: Any, asked: AuditOptions, counts: AnyCounts | None) -
 def compare(a: Any, b: Any, asked: CompareOptions) -> Report:
     """Find the subgroups in which two tables differ most, such as training data and this month's applicants."""
     start = time.perf_counter()
+    compile_in_background()
     a, b = pinned(a), pinned(b)
     asked.say("Counting")
     counts = count_two_samples(a, b, **asked.given(TwoSampleOptions))
@@ -211,7 +217,7 @@ def compare(a: Any, b: Any, asked: CompareOptions) -> Report:
 
 def _compared(counts: AnyCounts, asked: CompareOptions, source: str, start: float) -> Report:
     judged, results, notes = _measured(_publishable(counts, asked), asked)
-    return assemble(judged, asked, provenance(source, start), results, notes, _unrounded(judged, counts, asked))
+    return assemble(judged, asked, provenance(source, start, counts), results, notes, _unrounded(judged, counts, asked))
 
 
 def _measured(counts: AnyCounts, asked: ReportOptions) -> tuple[Judgement, dict[str, Any], list[str]]:

@@ -11,7 +11,7 @@ from sparkfair.controls.gaps import Materiality
 from sparkfair.controls.summaries import Summaries
 from sparkfair.counts.rules import Rule
 from sparkfair.options.analyses import SearchOptions
-from sparkfair.subgroups.residual import Residuals, Unexplained, _ResidualSearch, unexplained
+from sparkfair.subgroups.residual import Residuals, ResidualSearch, Unexplained, unexplained
 from sparkfair.verdicts import INVESTIGATE, MONITOR, OK
 
 _ROUNDING = 1e-9
@@ -53,7 +53,7 @@ def shortfall_of(
     if largest.verdict != MONITOR or largest.found.kind != "largest":
         return largest
     # The largest total takes in every cell that is behind by luck, which can dilute a gap to under the limit.
-    clearest = weighed(_ResidualSearch(residuals, options, seed).leader("clearest", lambda x: x.z).sharing(parts))
+    clearest = weighed(ResidualSearch(residuals, options, seed).leader("clearest").sharing(parts))
     return clearest if clearest.verdict == INVESTIGATE else largest
 
 

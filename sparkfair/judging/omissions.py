@@ -40,13 +40,8 @@ def in_tables(tables: Tables) -> Iterator[Sentence]:
 def in_searches(searches: Subgroups) -> Iterator[Sentence]:
     if searches.unfinished:
         yield Sentence(
-            "A subgroup search stopped at its time limit, so a subgroup with a gap could go unseen. "
+            "A subgroup search stopped at its limit of time or of cells, so a subgroup with a gap could go unseen. "
             "Raise `time_limit`, or set `max_conditions`."
-        )
-    if searches.skipped:
-        yield Sentence(
-            "The counts have too many cells for the driver, so only the largest discrepancy was searched for: "
-            "a small subgroup with a wide gap could go unseen. Audit fewer attributes to find those."
         )
 
 

@@ -72,11 +72,12 @@ def assemble(
     return Report(suppressed(data, judged, exact, asked.suppress_below), objects)
 
 
-def provenance(source: str, start: float) -> Row:
+def provenance(source: str, start: float, counts: AnyCounts) -> Row:
     loaded = (sys.modules.get(name) for name in ("pyspark", "numpy", "pandas", "pyarrow", "scipy", "ortools"))
     versions = {module.__name__: module.__version__ for module in loaded if module and hasattr(module, "__version__")}
     return {
         "source": source,
+        "reader": counts.blocks[0].tally.reader,
         "created": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "seconds": round(time.perf_counter() - start, 3),
         "versions": {"sparkfair": __version__, "python": platform.python_version(), **versions},

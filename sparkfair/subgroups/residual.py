@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -126,17 +126,17 @@ class Unexplained(Result):
 
 def unexplained(residuals: Residuals, options: SearchOptions, seed: int = 0) -> Unexplained:
     """Each rule is judged among the rows whose values of its attributes are known."""
-    search = _ResidualSearch(residuals, options, seed)
-    largest = search.leader("largest", lambda found: found.shortfall)
+    search = ResidualSearch(residuals, options, seed)
+    largest = search.leader("largest")
     if largest.significant:
         return largest
-    clearest = search.leader("clearest", lambda found: found.z)
+    clearest = search.leader("clearest")
     if clearest.significant:
         return clearest
     return largest if clearest.optimal else replace(largest, optimal=False, solver=None)
 
 
-class _ResidualSearch:
+class ResidualSearch:
     def __init__(self, residuals: Residuals, options: SearchOptions, seed: int) -> None:
         self._sums, self._options, self._seed = residuals, options, seed
         varied = [attribute for _, attribute in sorted(residuals.attributes.items()) if len(attribute.levels) > 1]
@@ -144,13 +144,13 @@ class _ResidualSearch:
         self._incomplete = [attribute.name for attribute in varied if attribute.has_missing]
         compile_kernel()
 
-    def leader(self, kind: str, merit: Callable[[Unexplained], float]) -> Unexplained:
+    def leader(self, kind: str) -> Unexplained:
         """The better of two: the best rule of all rows on the complete attributes, and of the complete rows on all."""
         everyone = np.ones(len(self._sums.n), bool)
         found = [self._best(kind, [axis for axis in self._axes if axis.name not in self._incomplete], everyone)]
         if self._incomplete:
             found.append(self._best(kind, self._axes, self._sums.cells_of(Rule(known=self._known(self._incomplete)))))
-        best = self._calibrated(max(found, key=merit))
+        best = self._calibrated(max(found, key=lambda each: each.shortfall if kind == "largest" else each.z))
         return best if all(each.optimal for each in found) else replace(best, optimal=False, solver=None)
 
     def _calibrated(self, found: Unexplained) -> Unexplained:

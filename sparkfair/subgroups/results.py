@@ -224,7 +224,6 @@ class Subgroups(Result):
     incomplete: tuple[str, ...] = ()
     """The attributes that are unknown for some people."""
     incomplete_among_qualified: tuple[str, ...] = ()
-    skipped: bool = False
 
     @property
     def from_sample(self) -> bool:
@@ -293,7 +292,6 @@ class Subgroups(Result):
             "known": [{"kind": kind, **found.to_dict()} for kind, found in self.known],
             "findings": [{"kind": kind, **found.to_dict()} for kind, found in self.findings],
             "unfinished": self.unfinished,
-            "skipped": self.skipped,
         }
 
     def _harmed(self) -> list[tuple[str, Found]]:

@@ -114,7 +114,7 @@ def test_spark_gives_the_same_report_on_the_driver_and_past_its_cap(spark, loans
     assert [data[key] == expected[key] for key in ("impact", "msd", "linf", "findings")] == [True] * 4
     wide = sf.audit(frame, **decision, max_cells=700)
     assert wide.msd.value == pytest.approx(expected["msd"]["value"], abs=1e-12)
-    assert "a small subgroup with a wide gap could go unseen" in words(wide)
+    assert wide.subgroups.worst_ratio.rate == expected["subgroups"]["worst_ratio"]["rate"]
 
 
 def test_a_plain_list_in_by_is_an_intersection_as_in_every_other_call(loans, decision):

@@ -72,7 +72,7 @@ def test_no_range_ends_at_one_persons_value(people):
 def test_stored_counts_and_history_are_closed_to_others(tmp_path, loans):
     sf.audit_nightly(loans[:500].assign(day="2025-01-01"), state=tmp_path, day="day", **OPTIONS)
     files = [path for path in tmp_path.rglob("*.*") if path.name != "definition.json"]
-    assert len(files) == 2 and not any(path.stat().st_mode & 0o007 for path in files)
+    assert len(files) == 3 and not any(path.stat().st_mode & 0o007 for path in files)
 
 
 def test_pooling_rare_values_clears_no_gap():

@@ -80,6 +80,8 @@ def provenance(data: ReportData) -> Iterator[Block]:
         return
     versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
     facts = [("Data", run["source"]), ("Made", f"{run['created']}, in {run['seconds']:.1f} s"), ("Versions", versions)]
+    if run.get("reader"):
+        facts.append(("Read by", run["reader"]))
     for title, options in (("Counted with", data.get("spec")), ("Options", data.get("options"))):
         if options:
             facts.append((title, "; ".join(f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in options.items())))

@@ -34,7 +34,7 @@ _RULE = (
     *("n", "selected", "rate", "rest_n", "rest_selected", "rest_rate", "impact_ratio"),
     *("optimal", "upper_bound", "interval", "p_value", "log10_p", "significant", "alpha", "min_size"),
     *("tolerance", "within_tolerance", "sampled", "two_sample", "from_sample", "missing"),
-    *("known", "binned", "among", "log10_rules", "solver"),
+    *("known", "binned", "among", "log10_rules", "solver", "permutations"),
 )
 _HISTOGRAM = ("subgroup", "sql", "over", "missing", "passed", "beyond_margin", "beyond_chance", "undecided")
 _HISTOGRAM_FIGURES = (
@@ -106,7 +106,6 @@ def _subgroups(searches: Data, publishable: Publishable) -> dict[str, Any]:
         **{name: _rule(searches.get(name), publishable) for name in SEARCHES},
         "others": shown(searches["others"]),
         "unfinished": searches["unfinished"],
-        "skipped": searches["skipped"],
         "findings": shown([found for found in searches["findings"] if found["kind"] in (*SEARCHES, "others")]),
     }
 

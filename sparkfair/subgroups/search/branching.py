@@ -40,11 +40,16 @@ class _Outcome(NamedTuple):
 @functools.cache
 def compile_kernel() -> None:
     """Load the kernel from numba's cache, or compile it. No search's clock should run meanwhile."""
+    from sparkfair.subgroups.search.kernel import visit
+
     axis = Axis("", "level", np.arange(2), 2, 2)
-    branch(WeightedCells((axis,), (axis.code_of,), np.array([[1.0, -1.0]])), Goal(), Incumbent(math.inf))
+    layers = Layers(WeightedCells((axis,), (axis.code_of,), np.zeros((1, 2))))
+    nothing_to_do = layers.workspace(1, np.zeros(1), np.ones(1, bool))
+    visit(layers.tree, _target(layers.values, Goal(), 0.0)[1], nothing_to_do, 0, 0, 0, 0, 0, 0)
 
 
 def compile_in_background() -> None:
+    """For the time that a count takes."""
     if not compile_kernel.cache_info().currsize:
         threading.Thread(target=compile_kernel, name="sparkfair-compile").start()
 
