@@ -45,7 +45,8 @@ class Owner:
             raise DataError(f"{location!r} is damaged. Delete it; no counts are lost.") from None
 
     def save(self, location: str) -> None:
-        storage.write_text(location, json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}))
+        content = json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)})
+        storage.write_bytes(location, content.encode(), private=True)
 
     def admit(self, other: Owner, shares_a_day: bool, state: str) -> None:
         """Refuse `other` unless it is this audit again. Data that was moved still `shares_a_day` with the state."""

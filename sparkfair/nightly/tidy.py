@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from sparkfair.io.storage import fingerprint
+from sparkfair.nightly.measures import measures
 from sparkfair.schema import split_rows
 from sparkfair.text import label
 
@@ -51,6 +52,7 @@ SCHEMAS = {
     ),
     "linf": _schema(text="subgroup worst_cell", whole="n", real="distance delta margin", flag="passed beyond_margin"),
     "findings": _schema(text="key who severity status text", date="since"),
+    "measures": _schema(text="section part attributes name levels measure verdict", real="value"),
     "gates": _schema(text="gate status reason"),
     "tags": _schema(text="name tag value"),
     # Last, so that a run is listed only when its other tables are there.
@@ -79,6 +81,7 @@ def tidy(data: Data) -> tuple[str, dict[str, pa.Table]]:
         "subgroups": list(_subgroups(data)),
         "linf": list(_histograms(data.get("linf") or {})),
         "findings": _findings(data, history),
+        "measures": list(measures(data)),
         "gates": data.get("gates") or [],
         "tags": _tags(history),
         "runs": [_run(data) | {"created": created, "config_fingerprint": settings, "config": json.dumps(config)}],

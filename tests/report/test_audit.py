@@ -87,9 +87,7 @@ def test_too_little_data_is_not_passed_as_fair(groups, said):
 def test_a_search_that_stopped_early_says_so(loans, decision):
     report = sf.audit(loans, **decision | {"outcome": "repaid"}, time_limit=0)
     assert not report.msd.optimal
-    assert "A subgroup search stopped at its time limit" in words(report) and "NOT proved to be the maximum" in words(
-        report
-    )
+    assert "A subgroup search stopped at its limit" in words(report) and "NOT proved to be the maximum" in words(report)
 
 
 def test_rows_are_reconciled_and_merged_spellings_listed():

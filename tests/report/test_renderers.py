@@ -105,7 +105,7 @@ def test_every_section_is_shown_and_draws_no_legal_conclusion(everything, loans)
         *("Impact ratios", "Intersections", "Subgroups", "ℓ∞ test", "Within strata", "Stages", "Error rates", "Scores"),
         *("Root causes", "Representation", "Local Law 144", "Alternatives", "Gates", "Method", "Rows", "Provenance"),
     ]
-    assert len(report.figures()) == page.count("<img") == 9
+    assert len(report.figures()) == page.count("<img") == 10
     assert {"share", "false_negatives", "auc"} <= {each["kind"] for f in report.findings for each in f["evidence"]}
     assert not re.search(r"complian|illegal|\bnan\b|\bNone\b", str(report) + report.to_markdown())
 

@@ -167,6 +167,8 @@ def _cutoffs(data: ReportData, analyses: Sequence[ScoresData]) -> Lines | None:
             lines.append(
                 Line(label(rows[0]["levels"]), [100 * row["share"] for row in rows], [row["ratio"] for row in rows])
             )
+    if not lines:
+        return None
     lines.sort(key=lambda line: sum(1.0 if ratio is None else ratio for ratio in line.y) / len(line.y))
     caption = (
         f"The impact ratio that each cut-off on the score would give, against {joined(list(references), 'or')}. "
@@ -175,7 +177,7 @@ def _cutoffs(data: ReportData, analyses: Sequence[ScoresData]) -> Lines | None:
     if len(lines) > _MOST_CURVES:
         caption += f" These are the {_MOST_CURVES} lowest groups."
     threshold, axes = phrases.criteria_of(data)["threshold"], ("percent of everyone selected", "impact ratio")
-    return Lines("cutoffs", caption, lines[:_MOST_CURVES], *axes, y_threshold=threshold) if lines else None
+    return Lines("cutoffs", caption, lines[:_MOST_CURVES], *axes, y_threshold=threshold)
 
 
 def _calibration(part: ScoresData) -> Lines | None:

@@ -91,7 +91,8 @@ class Layers:
         self.keys: list[np.ndarray] = []
         self.next_cells: list[np.ndarray] = []
         """For each cell of a depth, the one that it falls in once that axis is decided."""
-        bits, tables = [(axis.size - 1).bit_length() for axis in self.axes], []
+        tables: list[np.ndarray] = []
+        bits = [(axis.size - 1).bit_length() for axis in self.axes]
         starts, keys = np.arange(len(upward)) == 0, np.zeros(1, np.uint64)
         for column, own in zip(upward.codes, bits[::-1], strict=True):
             coarser = starts.copy()
