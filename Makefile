@@ -9,7 +9,7 @@ demo: $(READY) java
 	$(BIN)/sparkfair demo
 
 test: $(READY) java
-	$(BIN)/python -m pytest -m "not slow"
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ def test_every_further_section_reaches_the_table(tmp_path):
     sf.write_tables(report, tmp_path)
     table = pd.read_parquet(tmp_path / "measures")
     assert set(table.section) == {"error_rates", "scores", "calibration", "stages", "strata", "adjusted"}
-    women = table[table.name == "sex = Female"].set_index(["section", "measure"]).value.sort_index()
+    women = table[table.name == "sex = Female"].groupby(["section", "measure"]).value.agg(list)
     qualified = loans[(loans.sex == "Female") & (loans.repaid == 1)]
-    assert list(women["error_rates", "true_positive_rate"]) == pytest.approx([qualified.approved.mean()])
-    assert list(women["stages", "n"]) == [sum(loans.sex == "Female"), loans.screened[loans.sex == "Female"].sum()]
+    assert women["error_rates", "true_positive_rate"] == pytest.approx([qualified.approved.mean()])
+    assert women["stages", "n"] == [sum(loans.sex == "Female"), loans.screened[loans.sex == "Female"].sum()]

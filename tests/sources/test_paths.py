@@ -42,6 +42,9 @@ def test_a_plain_path_is_never_read_from_the_default_filesystem(spark, cluster_d
     assert spark.read.parquet(f"{tmp_path}/here/t.parquet").count() == 10
     assert sf.read(tmp_path / "here" / "t.parquet").count() == 2
     assert sf.read(f"{tmp_path}/here/{{t,only}}.parquet").count() == 2
+    (tmp_path / "here" / "csv" / "day=1").mkdir(parents=True)
+    hires(1).to_csv(tmp_path / "here" / "csv" / "day=1" / "t.csv", index=False)
+    assert sf.read(tmp_path / "here" / "csv").count() == 2
     with pytest.raises(sf.DataError, match="no scheme is the driver's"):
         sf.read(tmp_path / "here" / "only.parquet")
 

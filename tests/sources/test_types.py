@@ -33,10 +33,12 @@ def test_string_views(tmp_path, engine):
     assert sf.count(sf.Source(tmp_path / "t.parquet", where={"sex": "M"}, engine=engine), **OPTIONS).rows.total == 2
 
 
-def test_partition_values_that_java_takes_for_numbers(rows, tmp_path):
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_partition_values_that_java_takes_for_numbers(rows, tmp_path, kind):
     for grade in ("1D", "1F", "2"):
         (tmp_path / f"grade={grade}" / "year=2024").mkdir(parents=True)
-        pq.write_table(TABLE[:1], tmp_path / f"grade={grade}" / "year=2024" / "t.parquet")
+        save = getattr(TABLE[:1].to_pandas(), f"to_{kind}")
+        save(tmp_path / f"grade={grade}" / "year=2024" / f"t.{kind}", index=False)
     assert rows(tmp_path, ["grade", "year"]) == [("1D", 2024), ("1F", 2024), ("2", 2024)]
 
 

@@ -25,7 +25,8 @@ from sparkfair.io.csv.dialect import (
 )
 from sparkfair.io.csv.filters import columns_named
 from sparkfair.io.csv.local import local_dialect
-from sparkfair.io.listing import File, literally
+from sparkfair.io.listing import File, literally, text_keys
+from sparkfair.io.locations import for_spark
 from sparkfair.options.spec import DESIGN_SUFFIX
 from sparkfair.spark.failures import raising
 from sparkfair.spark.sql import identifier, literal
@@ -171,7 +172,8 @@ def _trimmed(field: str) -> str:
 
 def _reader(spark: SparkSession, files: list[File], dialect: Dialect, fields: list[str]) -> Any:
     options, keys = dialect.options, list(files[0].partition)
-    return spark.read.schema(", ".join(f"{field} STRING" for field in [*fields, _MALFORMED])).options(
+    texts = [*fields, _MALFORMED, *map(identifier, text_keys(files))]
+    return spark.read.schema(", ".join(f"{field} STRING" for field in texts)).options(
         sep=dialect.sep,
         quote=options.quote,
         escape=options.escape or options.quote,
@@ -185,7 +187,7 @@ def _reader(spark: SparkSession, files: list[File], dialect: Dialect, fields: li
         ignoreMissingFiles=False,
         # Left to itself, this mode takes the first line's end for every line's.
         **({"lineSep": "\r" if dialect.carriage_returns else "\n"} if dialect.line_breaks else {}),
-        **({"basePath": files[0].root} if keys else {}),
+        **({"basePath": for_spark(files[0].root)} if keys else {}),
     )
 
 
