@@ -133,7 +133,7 @@ class SearchInputs:
     def _start(self) -> None:
         if self.options.min_size > (people := int(self.everyone.n.sum())):
             raise DataError(f"`min_size` is {self.options.min_size:,}, but there are only {people:,} people.")
-        compile_kernel()
+        compile_kernel(self.options.value_sets)
         self.deadline = time.monotonic() + self.options.time_limit
 
 

@@ -142,7 +142,7 @@ class ResidualSearch:
         varied = [attribute for _, attribute in sorted(residuals.attributes.items()) if len(attribute.levels) > 1]
         self._axes = axes_of(varied, options.value_sets)
         self._incomplete = [attribute.name for attribute in varied if attribute.has_missing]
-        compile_kernel()
+        compile_kernel(options.value_sets)
 
     def leader(self, kind: str) -> Unexplained:
         """The better of two: the best rule of all rows on the complete attributes, and of the complete rows on all."""

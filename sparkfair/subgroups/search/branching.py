@@ -38,20 +38,22 @@ class _Outcome(NamedTuple):
 
 
 @functools.cache
-def compile_kernel() -> None:
+def compile_kernel(value_sets: bool) -> None:
     """Load the kernel from numba's cache, or compile it. No search's clock should run meanwhile."""
     from sparkfair.subgroups.search.kernel import visit
 
     axis = Axis("", "level", np.arange(2), 2, 2)
     layers = Layers(WeightedCells((axis,), (axis.code_of,), np.zeros((1, 2))))
     nothing_to_do = layers.workspace(1, np.zeros(1), np.ones(1, bool))
-    visit(layers.tree, _target(layers.values, Goal(), 0.0)[1], nothing_to_do, 0, 0, 0, 0, 0, 0)
+    _, target = _target(layers.values, Goal(), 0.0)
+    for sets in (None, True) if value_sets else (None,):
+        visit(layers.tree, target, nothing_to_do, 0, 0, 0, 0, 0, 0, sets)
 
 
 def compile_in_background() -> None:
     """For the time that a count takes."""
     if not compile_kernel.cache_info().currsize:
-        threading.Thread(target=compile_kernel, name="sparkfair-compile").start()
+        threading.Thread(target=compile_kernel, args=[False], name="sparkfair-compile").start()
 
 
 def branch(table: WeightedCells, goal: Goal, incumbent: Incumbent, required: Axis | None = None) -> None:
@@ -83,6 +85,7 @@ def _walk(layers: Layers, tasks: list[_Task], goal: Goal, incumbent: Incumbent, 
     for next_cell in layers.next_cells[: max(0, tasks[0].depth)]:
         unrestricted.append(sums_by(next_cell, unrestricted[-1], 0))
     shared_score, stopped = np.zeros(1), np.array([incumbent.out_of_time])
+    sets = any(axis.kind == "set" for axis in layers.axes) or None
     waiting, outcomes = iter(tasks), {}
 
     def work_through() -> None:
@@ -92,7 +95,7 @@ def _walk(layers: Layers, tasks: list[_Task], goal: Goal, incumbent: Incumbent, 
             entries = unrestricted[depth].shape[1]
             work.key[:entries], work.values[:, :entries] = layers.keys[depth], unrestricted[depth]
             work.task[:], work.low[:], work.bar[0], work.score[0], work.unexplored[0] = task, FREE, bar, 0, 0
-            visit(layers.tree, target, work, depth, 0, entries, entries, 0, 0)
+            visit(layers.tree, target, work, depth, 0, entries, entries, 0, 0, sets)
             outcomes[task] = _Outcome(work.score[0], layers.choice(work) if work.score[0] else {}, work.unexplored[0])
 
     each = values.itemsize * (len(values) + 1) * layers.entries

@@ -18,18 +18,19 @@ from sparkfair.subgroups.search.tree import FREE, LEVEL, RANGE, SET, Target, Tre
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Reordered sums run in vector lanes. They are exact unless the counts are weighted.
-_SETTINGS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "nsz", "nnan"}}
+_FAST = {"reassoc", "nsz", "nnan"}
+_SETTINGS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": _FAST, "no_cfunc_wrapper": True}
 
 
 def _inner(function: _Function) -> _Function:
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_SETTINGS)(function)  # type: ignore
+    return numba.njit(no_cpython_wrapper=True, **_SETTINGS)(function)  # type: ignore
 
 
 def _entry(function: _Function) -> _Function:
     try:
-        return numba.njit(cache=True, no_cfunc_wrapper=True, **_SETTINGS)(function)  # type: ignore
+        return numba.njit(cache=True, **_SETTINGS)(function)  # type: ignore
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(no_cfunc_wrapper=True, **_SETTINGS)(function)  # type: ignore
+        return numba.njit(**_SETTINGS)(function)  # type: ignore
 
 
 _score = _inner(score_totals)
@@ -117,28 +118,32 @@ def _look_up(tree: Tree, depth: int, keys: np.ndarray) -> None:
 
 
 @_inner
-def _merge(bits: np.uint64, keys: np.ndarray, values: np.ndarray, into: np.ndarray, sums: np.ndarray) -> int:
+def _merge(bits: np.uint64, work: Workspace, first: int, stop: int, top: int) -> int:
     """Leave an axis free, which joins neighbouring entries. Gives how many are left."""
-    last, previous, running = np.uint64(0), keys[0] >> bits, 0.0
-    for i in range(len(keys)):
-        key = keys[i] >> bits
-        last += np.uint64(key != previous)
-        running += values[i]  # a running total has no branch to mispredict
-        into[last], sums[last], previous = key, running, key
-    width, before = np.int64(last) + 1, 0.0
-    for i in range(width):
-        sums[i], before = sums[i] - before, sums[i]
-    return width  # type: ignore[return-value]
+    keys, into, last = work.key[first:stop], work.key[top:], np.uint64(0)
+    for channel in range(len(work.values)):
+        values, sums = work.values[channel, first:stop], work.values[channel, top:]
+        last, previous, running, before = np.uint64(0), keys[0] >> bits, 0.0, 0.0
+        for i in range(len(keys)):
+            key = keys[i] >> bits
+            last += np.uint64(key != previous)
+            running += values[i]  # a running total has no branch to mispredict
+            into[last], sums[last], previous = key, running, key
+        for i in range(np.int64(last) + 1):
+            sums[i], before = sums[i] - before, sums[i]
+    return np.int64(last) + 1  # type: ignore[return-value]
 
 
 @_inner
-def _commonest(bits: np.uint64, keys: np.ndarray, values: np.ndarray, into: np.ndarray, kept: np.ndarray) -> int:
+def _commonest(bits: np.uint64, work: Workspace, first: int, stop: int, top: int) -> int:
     """Copy the entries of code 0, and give their number."""
-    at = np.uint64(0)
-    for i in range(len(keys)):
-        key = keys[i]
-        into[at], kept[at] = key >> bits, values[i]
-        at += np.uint64(_code(key, bits) == 0)
+    keys, into, at = work.key[first:stop], work.key[top:], np.uint64(0)
+    for channel in range(len(work.values)):
+        values, kept, at = work.values[channel, first:stop], work.values[channel, top:], np.uint64(0)
+        for i in range(len(keys)):
+            key = keys[i]
+            into[at], kept[at] = key >> bits, values[i]
+            at += np.uint64(_code(key, bits) == 0)
     return np.int64(at)  # type: ignore[return-value]
 
 
@@ -164,7 +169,7 @@ def _sort(bits: np.uint64, work: Workspace, first: int, stop: int, top: int, cod
     for channel in range(len(work.values)):
         for k in range(len(place)):
             end[k] = place[k]
-        values, sorted_values = work.values[channel][first:stop], work.values[channel]
+        values, sorted_values = work.values[channel, first:stop], work.values[channel]
         for i in range(len(keys)):
             key = keys[i]
             code = np.uint64(_code(key, bits))
@@ -304,7 +309,7 @@ def _next_range(
     """
     count, width, notes = len(rows.occupied), rows.width, rows.notes
     block = (count + 1) * width
-    running, gains = rows.sums[target.gain * block :], work.values[target.gain][rows.child : rows.child + width]
+    running, gains = rows.sums[target.gain * block :], work.values[target.gain, rows.child : rows.child + width]
     needed = _needed(target, _bar(work))
     while not work.stopped[0]:
         high += 1
@@ -322,7 +327,7 @@ def _next_range(
         notes[low * count + high] = bound
         if bound > needed:
             for channel in range(len(work.values)):
-                sums, child = rows.sums[channel * block :], work.values[channel][rows.child : rows.child + width]
+                sums, child = rows.sums[channel * block :], work.values[channel, rows.child : rows.child + width]
                 _subtract(sums[(high + 1) * width :], sums[low * width :], child)
             return low, high
     return -1, -1
@@ -354,7 +359,7 @@ def _next_set(
     if level < count:
         return False
     for channel in range(len(work.values)):
-        child = work.values[channel][rows.child : rows.child + width]
+        child = work.values[channel, rows.child : rows.child + width]
         _fill(child, 0.0)
         for row in range(count):
             if member[rows.occupied[row]]:
@@ -384,21 +389,33 @@ def _worth_opening(tree: Tree, target: Target, work: Workspace, depth: int, firs
     """Offer a node's own rule. Gives what the rules below it can gain, or 0 if none of them can be better."""
     if depth and work.low[depth - 1] != FREE:
         for channel in range(len(work.values)):
-            work.totals[channel] = _sums(work.values[channel][first:stop])[0]
+            work.totals[channel] = _sums(work.values[channel, first:stop])[0]
         _offer(target, work, depth)
         if target.people >= 0 and work.totals[target.people] < target.floors[target.people]:
             return 0.0
     if depth == len(tree.kind) or used == target.max_conditions:
         return 0.0
-    reach = _reach(work.values[target.gain][first:stop], depth == tree.line_depth, target.either_sign)
+    reach = _reach(work.values[target.gain, first:stop], depth == tree.line_depth, target.either_sign)
     return reach if reach > _needed(target, _bar(work)) else 0.0
 
 
 @_entry
 def visit(
-    tree: Tree, target: Target, work: Workspace, depth: int, first: int, stop: int, top: int, spare: int, used: int
+    tree: Tree,
+    target: Target,
+    work: Workspace,
+    depth: int,
+    first: int,
+    stop: int,
+    top: int,
+    spare: int,
+    used: int,
+    sets: bool | None,
 ) -> None:
-    """Search a node whose rule has `used` conditions. `work.dense` is free from `spare` on."""
+    """Search a node whose rule has `used` conditions. `work.dense` is free from `spare` on.
+
+    If `sets` is None, no axis is a set, and numba leaves their code out, which is a quarter of its work.
+    """
     reach = _worth_opening(tree, target, work, depth, first, stop, used)
     if work.stopped[0] or not reach:
         work.unexplored[0] = max(work.unexplored[0], reach)
@@ -406,37 +423,35 @@ def visit(
     if depth == tree.line_depth:
         _last_range(tree, target, work, depth, first, stop, top)
         return
-    if depth + 1 == len(tree.kind) and tree.kind[depth] == SET and len(target.floors):
+    if sets is not None and depth + 1 == len(tree.kind) and tree.kind[depth] == SET and len(target.floors):
         _last_set(tree, target, work, depth, first, stop)
         work.unexplored[0] = max(work.unexplored[0], reach * work.stopped[0])
         return
 
     bits, keys, children = tree.bits[depth], work.key[first:stop], work.key[top:]
-    channels, below, width, size = len(work.values), top + stop - first + 1, 0, 0
-    for channel in range(channels):
-        width = _merge(bits, keys, work.values[channel][first:stop], children, work.values[channel][top:])
+    channels, below = len(work.values), top + stop - first + 1
+    width = _merge(bits, work, first, stop, top)
     _look_up(tree, depth, children[:width])
     # A task takes a share of its first node's conditions, and leaves the rest and the free branch to others.
     share, shares = work.task[1], work.task[2]
     if depth != work.task[0]:
         share, shares, work.low[depth] = 0, 1, FREE
-        visit(tree, target, work, depth + 1, top, top + width, below, spare, used)
+        visit(tree, target, work, depth + 1, top, top + width, below, spare, used, sets)
     if tree.kind[depth] == LEVEL and share == 0:
         # The commonest level is often the only one that can gain enough, and then the rest need no sorting.
-        for channel in range(channels):
-            size = _commonest(bits, keys, work.values[channel][first:stop], children, work.values[channel][top:])
+        size = _commonest(bits, work, first, stop, top)
         _look_up(tree, depth, children[:size])
         gains = work.values[target.gain]
         (total, positive), (own_total, own_positive) = _sums(gains[first:stop]), _sums(gains[top : top + size])
         if 0 < size < len(keys):
             work.low[depth] = work.high[depth] = 0
-            visit(tree, target, work, depth + 1, top, top + size, below, spare, used + 1)
+            visit(tree, target, work, depth + 1, top, top + size, below, spare, used + 1, sets)
         share = shares
         if positive - own_positive - min(total - own_total, 0.0) * target.either_sign <= _needed(target, _bar(work)):
             return
     codes = slice(tree.code_start[depth], tree.code_start[depth + 1])
     by_code, place, end = work.by_code[codes], work.place[codes], work.end[codes]
-    _tally(bits, keys, work.values[target.gain][first:stop], by_code)
+    _tally(bits, keys, work.values[target.gain, first:stop], by_code)
 
     if tree.kind[depth] == LEVEL:
         is_sorted = False
@@ -448,7 +463,7 @@ def visit(
                     _sort(bits, work, first, stop, top, codes)
                     _look_up(tree, depth, children[: len(keys)])
                 is_sorted, work.low[depth], work.high[depth] = True, k, k
-                visit(tree, target, work, depth + 1, place[k], end[k], below, spare, used + 1)
+                visit(tree, target, work, depth + 1, place[k], end[k], below, spare, used + 1, sets)
         return
 
     count, on_line = _occupied(by_code, tree.regular[depth], width, end, place)
@@ -459,16 +474,18 @@ def visit(
         rows = _Rows(work.dense[spare:notes], work.dense[notes:further], end[:count], on_line, width, top)
         for channel in range(channels):
             sums = rows.sums[channel * block : (channel + 1) * block]
-            _spread(bits, keys, work.values[channel][first:stop], place, sums)
+            _spread(bits, keys, work.values[channel, first:stop], place, sums)
         member, in_line = work.member[codes], depth + 1 == tree.line_depth
         _prepare(rows, is_range, target.gain, member, place)
         low, high, level = count - 1 - share, count - 2 - share, share  # sets are never shared, so that is 0
         while True:
             if is_range:
                 low, high = _next_range(rows, target, work, in_line, low, high, shares)
-            if low < 0 or not (is_range or _next_set(rows, target, work, in_line, member, place, level)):
+            elif sets is not None and not _next_set(rows, target, work, in_line, member, place, level):
+                break
+            if low < 0:
                 break
             level, work.low[depth], work.high[depth] = count - 1, end[low], end[high]
-            visit(tree, target, work, depth + 1, top, top + width, below, further, used + 1)
+            visit(tree, target, work, depth + 1, top, top + width, below, further, used + 1, sets)
     if work.stopped[0] or further > len(work.dense):
         work.unexplored[0] = max(work.unexplored[0], reach)
