@@ -24,7 +24,7 @@ def segments(data: ReportData) -> Iterator[Block]:
         Column("People", "n", count),
         Column("Verdict", "verdict"),
         Column("Findings", "findings", count, minor=True),
-        Column("Lowest ratio", "impact_ratio", ratio),
+        Column("Lowest ratio on one attribute", "impact_ratio", ratio),
         Column("Of", "who", minor=True),
         Column("Note", "reason"),
     ]
