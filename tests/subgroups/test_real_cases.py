@@ -66,7 +66,7 @@ def test_past_the_cap(spark, shared, name):
     frame = spark_frame(shared, case)
     counts = sf.count(frame, **options, max_cells=5000)
     assert isinstance(counts, sf.WideCounts)
-    found = sf.msd(counts, time_limit=2 if name == "fair14" else 60)
+    found = sf.msd(counts, time_limit=0 if name == "fair14" else 60)
     assert frame.where(found.rule.sql).count() == found.n
     if name == "fair14":
         assert not found.optimal
