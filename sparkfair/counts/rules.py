@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,10 +123,16 @@ class Rule:
 
     def covers(self, counts: Counts) -> np.ndarray:
         """A mask of the entries of `counts.cells` that are in the subgroup."""
-        inside = np.ones(len(counts.cells.n), bool)
+        return self.covers_cells(counts.attribute, counts.cells.levels, len(counts.cells.n))
+
+    def covers_cells(
+        self, attribute_of: Callable[[str], Attribute], levels: Mapping[str, np.ndarray], cells: int
+    ) -> np.ndarray:
+        """The same for any cells, given by their `levels`."""
+        inside = np.ones(cells, bool)
         for condition in self.parts:
-            attribute = counts.attribute(condition.attribute)
-            inside &= condition.admits(attribute).take(counts.cells.levels[attribute.name])
+            attribute = attribute_of(condition.attribute)
+            inside &= condition.admits(attribute).take(levels[attribute.name])
         return inside
 
 

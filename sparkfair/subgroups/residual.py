@@ -14,13 +14,13 @@ import numpy as np
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.rules import Condition, Known, Rule
 from sparkfair.options.analyses import SearchOptions
-from sparkfair.result import Result
 from sparkfair.stats.tails import LOG_10
 from sparkfair.subgroups import uncertainty
 from sparkfair.subgroups.family import RuleFamily
 from sparkfair.subgroups.inputs import DISADVANTAGED
 from sparkfair.subgroups.permutation import Chance, is_borderline
 from sparkfair.subgroups.ratios import COARSE_STEPS, MIN_SIZE
+from sparkfair.subgroups.results import OfRule, Tested
 from sparkfair.subgroups.search.axes import Axis, Choice, axes_of
 from sparkfair.subgroups.search.branching import compile_kernel
 from sparkfair.subgroups.search.exact import Best, Solver, best_of
@@ -59,14 +59,11 @@ class Residuals:
         return shares * (scale if self.variance is None else max(1.0, scale))
 
     def cells_of(self, rule: Rule) -> np.ndarray:
-        inside = np.ones(len(self.n), bool)
-        for part in rule.parts:
-            inside &= part.admits(self.attributes[part.attribute]).take(self.levels[part.attribute])
-        return inside
+        return rule.covers_cells(self.attributes.__getitem__, self.levels, len(self.n))
 
 
 @dataclass(frozen=True, repr=False)
-class Unexplained(Result):
+class Unexplained(OfRule, Tested):
     """A subgroup whose outcomes fall short of its expected ones by more than everyone's do."""
 
     derived: ClassVar[tuple[str, ...]] = ("sql", "attributes", "known", "p_value", "significant")
@@ -89,28 +86,6 @@ class Unexplained(Result):
     log10_p: float
     alpha: float
     permutations: int = 0
-
-    @property
-    def sql(self) -> str:
-        return self.rule.sql
-
-    @property
-    def attributes(self) -> tuple[str, ...]:
-        return self.rule.attributes
-
-    @property
-    def known(self) -> tuple[str, ...]:
-        """The attributes whose unknown rows were left out of both the subgroup and the rest."""
-        return tuple(known.attribute for known in self.rule.known)
-
-    @property
-    def p_value(self) -> float:
-        """The chance that any subgroup falls this far short if all get what is expected, allowing for the search."""
-        return float(max(10.0**self.log10_p, 5e-324))
-
-    @property
-    def significant(self) -> bool:
-        return self.p_value <= self.alpha
 
     def sharing(self, parts: int) -> Unexplained:
         return replace(self, log10_p=min(0.0, self.log10_p + math.log10(parts)))

@@ -31,8 +31,43 @@ class Contribution(Stored):
     rate_without: float | None
 
 
+class OfRule(Result):
+    """A result about the people whom a rule selects."""
+
+    rule: Rule
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        """The attributes whose unknown rows were left out of both the subgroup and the rest."""
+        return tuple(known.attribute for known in self.rule.known)
+
+    @property
+    def sql(self) -> str:
+        return self.rule.sql
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self.rule.attributes
+
+
+class Tested:
+    """The verdict of a search on what it found."""
+
+    log10_p: float
+    alpha: float
+
+    @property
+    def p_value(self) -> float:
+        """The chance, at most, that fair data shows any subgroup this extreme, allowing for the search."""
+        return float(max(10.0**self.log10_p, 5e-324))
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value <= self.alpha
+
+
 @dataclass(frozen=True, repr=False)
-class Gap(Result):
+class Gap(OfRule):
     """A subgroup against everyone else. For two samples, "selected" means "in sample A"."""
 
     derived: ClassVar[tuple[str, ...]] = ("value", "sql", "attributes", "missing", "known", "impact_ratio", "reason")
@@ -69,19 +104,6 @@ class Gap(Result):
         return any(MISSING in condition.values for condition in self.rule.conditions)
 
     @property
-    def known(self) -> tuple[str, ...]:
-        """The attributes whose unknown rows were left out of both the subgroup and the rest."""
-        return tuple(known.attribute for known in self.rule.known)
-
-    @property
-    def sql(self) -> str:
-        return self.rule.sql
-
-    @property
-    def attributes(self) -> tuple[str, ...]:
-        return self.rule.attributes
-
-    @property
     def reason(self) -> str | None:
         """Why there is no impact ratio."""
         if self.impact_ratio is not None:
@@ -115,7 +137,7 @@ class Gap(Result):
 
 
 @dataclass(frozen=True, repr=False)
-class Found(Gap):
+class Found(Gap, Tested):
     """A subgroup that a search found."""
 
     derived: ClassVar[tuple[str, ...]] = (*Gap.derived, "p_value", "significant")
@@ -136,15 +158,6 @@ class Found(Gap):
     """The label that everyone who was searched has: "qualified", "unqualified" or None for any."""
     permutations: int
     """How many shuffles of the outcomes the p-value rests on. With 0 it is the union bound."""
-
-    @property
-    def p_value(self) -> float:
-        """The chance, at most, that fair data shows any subgroup this extreme, allowing for the search."""
-        return float(max(10.0**self.log10_p, 5e-324))
-
-    @property
-    def significant(self) -> bool:
-        return self.p_value <= self.alpha
 
     def sharing(self: _Found, parts: int) -> _Found:
         """The same result with 1/`parts` of the error rate, so with its p-value multiplied by `parts`."""
