@@ -121,14 +121,9 @@ class AuditOptions(Modelled, FromCounts, FromRows):
         super().__post_init__()
         if self.ll144 and self.sample is not None:
             raise OptionError("Local Law 144 tables count every person: drop `sample` or `ll144`.")
-        if self.person and not self.amount:
-            raise OptionError(
-                "An audit of a decision counts each row as a person, and its tests would ignore `person`. Keep one row "
-                "for each person, or use `sf.adjusted`, whose tests allow for it."
-            )
         if self.amount:
             self._check_amount()
-        if self.segments and (given := self.given("features", "sample", "amount", "controls", "expected", "person")):
+        if self.segments and (given := self.given("features", "sample", "amount", "controls", "expected")):
             raise OptionError(f"`segments` are audited from one count, and {listing(given)} needs the rows: drop one.")
         if self.select_top is not None:
             self._check_top()

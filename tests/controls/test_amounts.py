@@ -131,7 +131,6 @@ def test_people_and_rows_are_counted_apart(people):
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"outcome": "hired", "favorable": 1, "person": "who"}, "would ignore `person`"),
         ({"outcome": "hired", "favorable": 1, "log": True}, "no effect without `amount`"),
         (PAY | {"fail_on": "impact_ratio<0.8"}, "about selection rates"),
         (PAY | {"features": "score"}, "no selection rates"),
