@@ -19,6 +19,7 @@ from sparkfair.options.analyses import Criteria
 _MOST = 0.5
 _NEARLY_ALL = 0.8
 _OF_SELECTION = ("impact", "subgroup", "adjusted", "stratum")
+_INTERSECTIONS = "intersections"
 _OUTPACED = Sentence("Most of this gap comes from the other group being ahead of everyone else.")
 _PREDICTED = Sentence("The separate effects of its conditions could account for that.")
 _WORSE = Sentence("It fares worse than the separate effects of its conditions predict.")
@@ -62,7 +63,9 @@ class _Merger:
         for searched in sorted((finding for finding in single if not finding.group), key=lambda f: -f.size):
             self._add_range(searched)
         # The set that a cause really acts on has the clearest gap: a wider one dilutes it, a narrower has fewer people.
-        for combination in sorted((finding for finding in placed if finding not in single), key=self._clarity):
+        # A cell that is only outpaced comes last, to meet whatever else was found about its people.
+        combinations = sorted((finding for finding in placed if finding not in single), key=self._clarity)
+        for combination in sorted(combinations, key=self._is_outpaced):
             self._add_combination(combination)
         told = [self._with_remarks(finding) for finding in self.attributes]
         told += [*self.subgroups, *self._worst_outpaced()]
@@ -88,16 +91,23 @@ class _Merger:
             if _contrast(part).rule.attributes[0] in contrast.rule.attributes
             and self.people.share(inside, self._inside(part)) >= _MOST
         ]
-        outpaced = self.people.only_outpaced(contrast, self.threshold)
+        outpaced = self._is_outpaced(found)
         if (host := self._explaining(found, self.subgroups)) and not self._stands_out(found, host):
-            self._absorb(self.subgroups, host, found)
+            found = found.saying(_OUTPACED) if outpaced else found
+            if graver(found.verdict, host.severity) and np.array_equal(inside, self._inside(host)):
+                self.subgroups[self.subgroups.index(host)] = found.absorbing(host)
+            else:
+                self._absorb(self.subgroups, host, found)
         elif parts and (outpaced or not self.people.worse_than_its_parts(contrast)):
             gravest = min(parts, key=lambda part: (graver(found.verdict, part.severity), -part.size))
             self._absorb(self.attributes, gravest, found.saying(_OUTPACED if outpaced else _PREDICTED))
         elif outpaced:
-            self.outpaced.append(replace(found, topic="intersections").saying(_OUTPACED))
+            self.outpaced.append(replace(found, topic=_INTERSECTIONS).saying(_OUTPACED))
         else:
             self.subgroups.append(found.saying(_WORSE) if parts else found)
+
+    def _is_outpaced(self, finding: Finding) -> bool:
+        return self.people.only_outpaced(_contrast(finding), self.threshold)
 
     def _worst_outpaced(self) -> list[Finding]:
         """A favored cell is one cause, however many cells it leaves behind."""
@@ -165,8 +175,9 @@ def _by_group(findings: Sequence[Finding], people: People | None) -> list[Findin
     found: list[Finding] = []
 
     def same(one: Finding, other: Finding) -> bool:
-        if one.topic != other.topic or _conditions(one) == _conditions(other):
-            return one.topic == other.topic
+        topic, others = (SUBGROUPS if each.topic == _INTERSECTIONS else each.topic for each in (one, other))
+        if topic != others or _conditions(one) == _conditions(other):
+            return topic == others
         if (
             people is None
             or one.kind not in _OF_SELECTION
@@ -174,7 +185,7 @@ def _by_group(findings: Sequence[Finding], people: People | None) -> list[Findin
             or not people.knows(one, other)
         ):
             return False
-        if one.topic == SUBGROUPS or not other.group:
+        if topic == SUBGROUPS or not other.group:
             return _overlap(people, one, other) >= _MOST
         row, searched_range = (people.inside(_contrast(finding).rule) for finding in (other, one))
         return not one.group and people.share(row, searched_range) >= _MOST
