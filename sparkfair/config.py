@@ -96,7 +96,8 @@ def _config(document: Any, folder: str) -> Config:
     for name, place in outputs.items():
         if place != "-" and not (name == "tables" and in_catalog(place)):
             outputs[name] = _from(folder, place)
-    nightly = _section("`nightly`", given.get("nightly", {}), _keys(Window))
+    nightly = _section("`nightly`", given.get("nightly", {}), [*_keys(Window), "name", "tags"])
+    options = {name: nightly.pop(name) for name in ("name", "tags") if name in nightly} | options
     Window(**{"state": "from a flag", "day": "from a flag", **nightly})
     if "state" in nightly:
         nightly["state"] = _from(folder, nightly["state"])

@@ -17,6 +17,7 @@ from sparkfair.io.locations import refuse_overwrite
 from sparkfair.io.source import Source
 from sparkfair.options.audit import AuditOptions, CompareOptions
 from sparkfair.options.commands import NightlyOptions, Outputs, Window
+from sparkfair.options.presentation import Presentation
 
 if TYPE_CHECKING:
     from sparkfair.config import Config
@@ -66,7 +67,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     demo.add_argument("--engine", choices=["spark", "local"], default="spark", help="local needs no Java")
     demo.add_argument("--price", action="store_true", help="audit the price in place of the approval")
     demo.add_argument("--controls", action="store_true", help="also hold income, debt and credit history equal")
-    add_flags(demo, Outputs)
+    add_flags(demo, Presentation, Outputs)
     demo.set_defaults(run=_demo)
 
 
@@ -129,6 +130,6 @@ def _demo(args: argparse.Namespace) -> None:
         path = os.path.join(folder, "lending.parquet")
         lending(args.rows, args.seed).to_parquet(path)
         source = Source(path, engine=args.engine)
-        report = sf.audit(source, progress=say, protected=protected, **asked)
+        report = sf.audit(source, progress=say, protected=protected, **asked, **options_in(args, Presentation))
     provenance = report.to_dict()["provenance"] | {"source": f"sparkfair.demo.lending({args.rows}, {args.seed})"}
     deliver(report.with_sections(provenance=provenance), outputs)

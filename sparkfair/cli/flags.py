@@ -128,6 +128,7 @@ _FORMS = {
     **{form: [Flag({"metavar": form.upper()})] for form in ("column", "text", "path")},
     "columns": [Flag(_several("COLUMN"))],
     "values": [Flag(_several("VALUE"))],
+    "names": [Flag(_several("NAME"))],
     "gates": [Flag(_several("GATE"))],
     "number": [Flag({"metavar": "X", "type": float})],
     "whole": [Flag({"metavar": "N", "type": int})],

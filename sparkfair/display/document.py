@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Section
+from sparkfair.display.choice import chosen
 from sparkfair.display.sections import controls
-from sparkfair.display.sections.order import sections_of
+from sparkfair.display.sections.order import named_sections
 from sparkfair.schema import FindingData, ReportData, Row
 from sparkfair.text import count, counted, discrepancy_text, label, people, some
 from sparkfair.values import name_of
@@ -35,12 +36,19 @@ class KeyFigure(NamedTuple):
     remark: str
 
 
+class Heading(NamedTuple):
+    kind: str
+    title: str
+    """The user's, or else the `kind`."""
+    subject: str
+    facts: list[tuple[str, str]]
+    notices: Sequence[str]
+    """What changes the meaning of everything else, so it comes first."""
+
+
 @dataclass(frozen=True)
 class Document:
-    title: str
-    subject: str
-    notices: list[str]
-    """What changes the meaning of everything else, so it comes first."""
+    heading: Heading
     tone: str
     headline: str
     key_figures: list[KeyFigure]
@@ -52,20 +60,29 @@ class Document:
     """Every finding that is not leading."""
     caveats: list[str]
     sections: list[Section]
+    is_extract: bool
 
     @classmethod
     def of(cls, data: ReportData) -> Document:
-        notices = [(data.get("sample") or {}).get("summary"), (data.get("suppression") or {}).get("note")]
+        about = cast(Row, data.get("about") or {})
+        sections, choice = chosen(named_sections(data), about.get("sections"))
+        notices = [(data.get("sample") or {}).get("summary"), (data.get("suppression") or {}).get("note"), choice]
+        kind = "Comparison of two samples" if data["kind"] == "comparison" else "Bias audit"
         return cls(
-            "Comparison of two samples" if data["kind"] == "comparison" else "Bias audit",
-            _subject(data),
-            [notice for notice in notices if notice],
+            heading_of(kind, about, _subject(data), [notice for notice in notices if notice]),
             *_headline(data),
             _key_figures(data),
             *_findings(data),
             _caveats(data),
-            sections_of(data),
+            sections,
+            "sections" in about,
         )
+
+
+def heading_of(kind: str, about: Row, subject: str, notices: Sequence[str] = ()) -> Heading:
+    tags = ", ".join(f"{tag} = {value}" for tag, value in about.get("tags", {}).items())
+    facts = [(key.capitalize(), about.get(key)) for key in ("author", "period", "name")] + [("Tags", tags)]
+    return Heading(kind, about.get("title", kind), subject, [(name, text) for name, text in facts if text], notices)
 
 
 def _subject(data: ReportData) -> str:

@@ -22,6 +22,7 @@ from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import Kind, Option, Read
 from sparkfair.options.gates import GATES, gates_of
 from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, number, refuse, whole
+from sparkfair.options.presentation import Presentation
 from sparkfair.verdicts import CAUTION
 
 LAW_144_METHOD = choice("selection", "scoring")
@@ -54,7 +55,7 @@ def _top(option: str, value: Any) -> Any:
 _TOP = Kind(_top, "float", "number")
 
 
-class ReportOptions(SurveyOptions, Delta, Confidence, Progress):
+class ReportOptions(SurveyOptions, Delta, Confidence, Presentation, Progress):
     """What every report can be asked."""
 
     topic = "the run"
@@ -63,8 +64,9 @@ class ReportOptions(SurveyOptions, Delta, Confidence, Progress):
     fail_on: Option[str | Sequence[str] | None] = Option(GATES, "gates for exit code 3, such as verdict")
 
     def questions(self) -> dict[str, Any]:
-        """The options that were given and that bear on the report, but not on the counts."""
-        return self.given(*(AuditOptions.declarations().keys() - {"progress", *CountOptions.declarations()}))
+        """The options that were given and that bear on the report's figures, but not on the counts."""
+        others = {"progress", *CountOptions.declarations(), *Presentation.declarations()}
+        return self.given(*(AuditOptions.declarations().keys() - others))
 
     @property
     def linf(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from sparkfair.dates import DAY_FIRST, MONTH_FIRST, Day, day_option
@@ -22,7 +22,6 @@ from sparkfair.options.kinds import (
     FLAG,
     PATH,
     SHARE,
-    TEXT,
     Names,
     choice,
     column_names,
@@ -30,6 +29,7 @@ from sparkfair.options.kinds import (
     span,
     whole,
 )
+from sparkfair.options.presentation import Name
 
 
 def _day_columns(option: str, value: Any) -> tuple[str, ...]:
@@ -41,14 +41,7 @@ def _day_columns(option: str, value: Any) -> tuple[str, ...]:
     )
 
 
-def _tags(option: str, value: Any) -> dict[str, str]:
-    if not isinstance(value, Mapping) or not all(isinstance(each, str | int | float) for each in value.values()):
-        refuse(option, "a mapping of text, such as {'model': 'v2'}", value)
-    return {TEXT.read(option, key): str(each) for key, each in value.items()}
-
-
 _DAY = Kind(day_option, "str | date", "text")
-_TAGS = Kind(_tags, "Mapping[str, str]", "pairs")
 _BASELINE_DAYS = 91
 
 
@@ -74,7 +67,6 @@ class Days(Options):
     day_format: Option[str | None] = Option(
         choice(MONTH_FIRST, DAY_FIRST), "how to read 01/02/2025, if no other date in the column shows it"
     )
-    name: Option[str | None] = Option(TEXT, "what to call this audit in its report and result tables")
     detect: Option[str] = Option(
         choice("files", "content"),
         "notice changes by files' sizes and times where possible, or by hashing rows",
@@ -96,7 +88,6 @@ class Window(Days):
         _DAY, f"the first day of that test's baseline; by default {_BASELINE_DAYS} days before"
     )
     label_lag: Option[int] = Option(whole(0, 36_600), "leave the labels of this many latest days out, as pending", 0)
-    tags: Option[Mapping[str, str]] = Option(_TAGS, "words to find this run by in the result tables: KEY=VALUE", {})
 
     @property
     def watched_from(self) -> Day:
@@ -107,7 +98,7 @@ class Window(Days):
         return min(usual, self.baseline_from or usual)
 
 
-class DailyOptions(Days, CountOptions, Progress):
+class DailyOptions(Days, Name, CountOptions, Progress):
     pass
 
 

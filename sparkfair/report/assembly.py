@@ -65,6 +65,8 @@ def assemble(
     data["unmeasured"] = [sentence.text for sentence in judged.unmeasured]
     data["method"] = described(judged)
     data["gates"] = check_gates(asked.fail_on, exact)
+    if about := asked.about():
+        data["about"] = about
     if asked.suppress_below is None:
         return Report(data, objects)
     from sparkfair.report.suppression.redaction import suppressed

@@ -14,6 +14,8 @@ from sparkfair.display.render.exports import csv_of, markdown_of
 from sparkfair.errors import DataError, OptionError, unknown
 from sparkfair.io import locations, storage
 from sparkfair.judging.gates import raise_for
+from sparkfair.options.declared import takes
+from sparkfair.options.presentation import Presentation
 from sparkfair.report.metrics import metrics_of
 from sparkfair.report.stored import upgraded
 from sparkfair.result import Result, Stored
@@ -90,6 +92,11 @@ class Report(Stored):
 
             added["alternatives"] = without_groups(added["alternatives"])
         return Report({**self._data, **added}, self.results)
+
+    @takes(Presentation)
+    def presented(self, asked: Presentation) -> Report:
+        """The same report under another heading, or with another choice of sections. What is not given stays."""
+        return Report({**self._data, "about": self._data.get("about", {}) | asked.about()}, self.results)
 
     def raise_for_gates(self) -> None:
         """Raise `GateError` unless every `fail_on` gate passed."""

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from sparkfair.display.blocks import Block, Facts, Paragraph, Table
-from sparkfair.display.document import Document, Told
+from sparkfair.display.blocks import Block, Facts, Paragraph, Section, Table
+from sparkfair.display.document import Document, Heading, Told
 from sparkfair.text import printable
 
 _MOST_ROWS = 500
@@ -21,15 +21,29 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def markdown_of(document: Document) -> str:
-    parts = [f"# {document.title}", _escaped(document.subject), *(f"> {_escaped(n)}" for n in document.notices)]
-    parts += ["## Findings", f"**{_escaped(document.headline)}**"]
+    parts = [*_heading(document.heading), "## Findings", f"**{_escaped(document.headline)}**"]
     parts.append(_told(document.leading))
     parts += map(_escaped, document.caveats)
     parts.append(_list((figure.name, f"{figure.value} ({figure.remark})") for figure in document.key_figures))
     if document.further:
         parts += ["### Further findings", _told(document.further)]
-    for section in document.sections:
-        parts.append(f"## {section.title}")
+    return _with_sections(parts, document.sections)
+
+
+def sections_markdown(heading: Heading, sections: Iterable[Section]) -> str:
+    """A page that has no findings."""
+    return _with_sections(_heading(heading), sections)
+
+
+def _heading(heading: Heading) -> list[str]:
+    notices = (f"> {_escaped(notice)}" for notice in heading.notices)
+    return [f"# {_escaped(heading.title)}", _list(heading.facts), _escaped(heading.subject), *notices]
+
+
+def _with_sections(opening: Iterable[str], sections: Iterable[Section]) -> str:
+    parts = list(opening)
+    for section in sections:
+        parts.append(f"## {_escaped(section.title)}")
         parts += [part for block in section.blocks for part in _markdown(block)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -39,8 +53,15 @@ def blocks_markdown(blocks: Iterable[Block]) -> str:
 
 
 def csv_of(document: Document) -> str:
-    """Every row of every table, unrounded, under the JSON's names. Notices come first."""
-    rows: list[dict[str, Any]] = [{"section": "Notice", "table": notice} for notice in document.notices]
+    """Every row of every table, unrounded, under the JSON's names. What the user called it and notices come first."""
+    heading = document.heading
+    opening = [("Title", heading.title)] * (heading.title != heading.kind) + heading.facts
+    opening += [("Notice", notice) for notice in heading.notices]
+    if document.is_extract:  # the tables that are left do not show the verdict
+        opening.append(("Verdict", f"{document.tone}. {document.headline}"))
+        opening += [("Finding", f"{told.severity}, {told.who}") for told in (*document.leading, *document.further)]
+        opening += [("Caveat", caveat) for caveat in document.caveats]
+    rows: list[dict[str, Any]] = [{"section": name, "table": text} for name, text in opening]
     for section in document.sections:
         for table in (block for block in section.blocks if isinstance(block, Table)):
             keys = [key for column in table.columns for key in column.keys]

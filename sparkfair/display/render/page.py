@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from sparkfair.display.blocks import Section
 from sparkfair.display.charts import Chart
-from sparkfair.display.document import Document
+from sparkfair.display.document import Document, Heading
 from sparkfair.text import printable
 
 _MOST_ROWS = 500
@@ -20,12 +20,17 @@ _MOST_OPEN_ROWS = 12
 
 def page_of(document: Document) -> str:
     """A whole file."""
-    return _template("page.html").render(document=document, sections=document.sections)
+    return _template("page.html").render(heading=document.heading, document=document, sections=document.sections)
+
+
+def sections_page(heading: Heading, sections: Sequence[Section]) -> str:
+    """A whole file that has no findings, and in which every row is in view."""
+    return _template("page.html").render(heading=heading, document=None, sections=sections, most_open_rows=_MOST_ROWS)
 
 
 def fragment_of(document: Document | None, sections: Sequence[Section]) -> str:
     """An element for a notebook, whose styles touch nothing around it."""
-    return _template("report.html").render(document=document, sections=sections)
+    return _template("report.html").render(heading=document and document.heading, document=document, sections=sections)
 
 
 def _template(name: str) -> jinja2.Template:

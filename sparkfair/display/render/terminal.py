@@ -67,8 +67,13 @@ def _write_blocks(blocks: Iterable[Block], console: Console, in_full: str) -> No
 
 
 def _opening(document: Document) -> Iterator[RenderableType]:
-    yield Text.assemble(_text(f"{document.title}. ", "bold"), _text(document.subject))
-    yield from (_text(notice, "yellow") for notice in document.notices)
+    heading = document.heading
+    if heading.title != heading.kind:
+        yield _text(heading.title, "bold")
+    yield Text.assemble(_text(f"{heading.kind}. ", "bold"), _text(heading.subject))
+    if heading.facts:
+        yield _grid([(_text(name, "dim"), _text(value)) for name, value in heading.facts])
+    yield from (_text(notice, "yellow") for notice in heading.notices)
     yield ""
     yield _text(document.headline, f"bold {_COLOURS[document.tone]}")
     for told in document.leading:

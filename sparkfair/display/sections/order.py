@@ -20,34 +20,38 @@ from sparkfair.display.sections import (
 from sparkfair.schema import ReportData
 
 _BUILDERS = {
-    "Segments": segments.segments,
-    "Impact ratios": impact.attributes,
-    "Amounts": controls.amounts,
-    "With controls": controls.adjusted,
-    "Intersections": intersections.combinations,
-    "Subgroups": subgroups.searches,
-    "Worse than expected": controls.shortfall,
-    "ℓ∞ test": histograms.distances,
-    "Each outcome": classes.shares,
-    "Within strata": context.strata,
-    "Stages": context.stages,
-    "Error rates": model.error_rates,
-    "Scores": model.scores,
-    "Root causes": model.root_causes,
-    "Representation": subgroups.representation,
-    "Local Law 144": context.law_144,
-    "Pay transparency": controls.pay_transparency,
-    "Change over time": changes.history,
-    "Alternatives": practices.alternatives,
-    "Before and after": practices.before_and_after,
-    "Bootstrap": impact.bootstrap,
-    "Gates": method.gates,
-    "Method": method.method,
-    "Rows": method.rows,
-    "Provenance": method.provenance,
+    "segments": ("Segments", segments.segments),
+    "impact": ("Impact ratios", impact.attributes),
+    "amounts": ("Amounts", controls.amounts),
+    "controls": ("With controls", controls.adjusted),
+    "intersections": ("Intersections", intersections.combinations),
+    "subgroups": ("Subgroups", subgroups.searches),
+    "expected": ("Worse than expected", controls.shortfall),
+    "linf": ("ℓ∞ test", histograms.distances),
+    "classes": ("Each outcome", classes.shares),
+    "strata": ("Within strata", context.strata),
+    "stages": ("Stages", context.stages),
+    "error_rates": ("Error rates", model.error_rates),
+    "scores": ("Scores", model.scores),
+    "root_causes": ("Root causes", model.root_causes),
+    "representation": ("Representation", subgroups.representation),
+    "ll144": ("Local Law 144", context.law_144),
+    "pay_transparency": ("Pay transparency", controls.pay_transparency),
+    "changes": ("Change over time", changes.history),
+    "alternatives": ("Alternatives", practices.alternatives),
+    "before_and_after": ("Before and after", practices.before_and_after),
+    "bootstrap": ("Bootstrap", impact.bootstrap),
+    "gates": ("Gates", method.gates),
+    "method": ("Method", method.method),
+    "rows": ("Rows", method.rows),
+    "provenance": ("Provenance", method.provenance),
 }
 
 
+def named_sections(data: ReportData) -> dict[str, Section]:
+    """Every section, even an empty one, under the name by which the `sections` option chooses it."""
+    return {name: Section.of(title, build(data)) for name, (title, build) in _BUILDERS.items()}
+
+
 def sections_of(data: ReportData) -> list[Section]:
-    sections = (Section.of(title, build(data)) for title, build in _BUILDERS.items())
-    return [section for section in sections if section.blocks]
+    return [section for section in named_sections(data).values() if section.blocks]

@@ -21,6 +21,7 @@ _WHOLE_SECTIONS = (
     "kind",
     "spec",
     "options",
+    "about",
     "criteria",
     "provenance",
     "rows",
