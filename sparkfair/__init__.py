@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sparkfair.histograms.subsampled import SampledLinf, linf_bins, linf_rows
     from sparkfair.impact.bootstrap.percentiles import bootstrap
     from sparkfair.impact.classes import outcome_classes
+    from sparkfair.impact.law144.summary import local_law_144_summary
     from sparkfair.impact.law144.tables import local_law_144
     from sparkfair.impact.models.confusion import error_rates
     from sparkfair.impact.models.scores import score_analysis

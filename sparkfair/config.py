@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,8 +16,9 @@ from sparkfair.io import locations, storage
 from sparkfair.io.files import in_catalog, is_table
 from sparkfair.io.source import Source
 from sparkfair.options.audit import AuditOptions
-from sparkfair.options.commands import Outputs, Window
+from sparkfair.options.commands import Outputs, Pages, Window
 from sparkfair.options.declared import Options
+from sparkfair.options.law144 import SummaryOptions
 
 FORMAT_VERSION = 1
 
@@ -58,11 +59,20 @@ class _Loader(yaml.SafeLoader):
 
 def load_config(path: locations.Location) -> Config:
     """Read and check a configuration, without touching the data. Relative paths start at its own folder."""
+    return _loaded(path, _config)
+
+
+def load_summary_config(path: locations.Location) -> Config:
+    """The same for the keywords of `sf.local_law_144_summary`, which checks them."""
+    return _loaded(path, _summary_config)
+
+
+def _loaded(path: locations.Location, read: Callable[[Any, str], Config]) -> Config:
     text = storage.read_bytes(path)
     try:
         if len(text) > _MOST_BYTES:
             raise OptionError("It is over 1 MB, so it is no configuration.")
-        return _config(yaml.load(text, _Loader), os.path.dirname(locations.local_path(path) or path))
+        return read(yaml.load(text, _Loader), os.path.dirname(locations.local_path(path) or path))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
@@ -75,10 +85,7 @@ def load_config(path: locations.Location) -> Config:
 
 
 def _config(document: Any, folder: str) -> Config:
-    given = _section("the configuration", document, [*_SECTIONS, *_keys(AuditOptions)])
-    if given.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise OptionError(f"This release reads `format_version` {FORMAT_VERSION} only. Upgrade sparkfair.")
-
+    given = _top(document, [*_SECTIONS, *_keys(AuditOptions)])
     options = {name: value for name, value in given.items() if name not in _SECTIONS}
     if "population" in options:
         options["population"] = _source("population", options["population"], folder)
@@ -86,22 +93,43 @@ def _config(document: Any, folder: str) -> Config:
     if {"protected", "favorable"} <= options.keys():  # otherwise flags complete it, and the audit checks it
         checked.spec()
 
-    data = _source("data", given["data"], folder) if "data" in given else None
-    if "where" in given:
-        if data is None or data.where:
-            raise OptionError("Give `where` once, with `data`: beside it or inside it.")
-        data = dataclasses.replace(data, where=given["where"])
-
-    outputs = Outputs(**_section("`outputs`", given.get("outputs", {}), _keys(Outputs))).given()
-    for name, place in outputs.items():
-        if place != "-" and not (name == "tables" and in_catalog(place)):
-            outputs[name] = _from(folder, place)
+    data, outputs = _data(given, folder), _outputs(given, Outputs, folder)
     nightly = _section("`nightly`", given.get("nightly", {}), [*_keys(Window), "name", "tags"])
     options = {name: nightly.pop(name) for name in ("name", "tags") if name in nightly} | options
     Window(**{"state": "from a flag", "day": "from a flag", **nightly})
     if "state" in nightly:
         nightly["state"] = _from(folder, nightly["state"])
     return Config(data, options, outputs, nightly)
+
+
+def _summary_config(document: Any, folder: str) -> Config:
+    given = _top(document, [*(name for name in _SECTIONS if name != "nightly"), *_keys(SummaryOptions)])
+    options = {name: value for name, value in given.items() if name not in _SECTIONS}
+    return Config(_data(given, folder), options, _outputs(given, Pages, folder), {})
+
+
+def _top(document: Any, known: Iterable[str]) -> dict[str, Any]:
+    given = _section("the configuration", document, known)
+    if given.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise OptionError(f"This release reads `format_version` {FORMAT_VERSION} only. Upgrade sparkfair.")
+    return given
+
+
+def _data(given: Mapping[str, Any], folder: str) -> Source | None:
+    data = _source("data", given["data"], folder) if "data" in given else None
+    if "where" not in given:
+        return data
+    if data is None or data.where:
+        raise OptionError("Give `where` once, with `data`: beside it or inside it.")
+    return dataclasses.replace(data, where=given["where"])
+
+
+def _outputs(given: Mapping[str, Any], declared: type[Options], folder: str) -> dict[str, str]:
+    outputs = declared(**_section("`outputs`", given.get("outputs", {}), _keys(declared))).given()
+    for name, place in outputs.items():
+        if place != "-" and not (name == "tables" and in_catalog(place)):
+            outputs[name] = _from(folder, place)
+    return outputs
 
 
 def _keys(declared: type[Options]) -> list[str]:

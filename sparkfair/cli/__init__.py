@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from sparkfair import __version__
-from sparkfair.cli import alternatives, audit, before_and_after, pairs, sample
+from sparkfair.cli import alternatives, audit, before_and_after, law144, pairs, sample
 from sparkfair.cli.console import report_error
 from sparkfair.errors import GateError, SparkfairError
 from sparkfair.spark.failures import Outage, spark_errors
@@ -54,6 +54,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"sparkfair {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (audit, sample, pairs, alternatives, before_and_after):
+    for module in (audit, law144, sample, pairs, alternatives, before_and_after):
         module.register(commands)
     return parser

@@ -12,11 +12,12 @@ import sparkfair as sf
 from sparkfair.cli.console import progress
 from sparkfair.cli.flags import DATA_HELP, add_flags, options_in, source_of
 from sparkfair.cli.outputs import check_outputs, deliver, stored_outputs
+from sparkfair.cli.requests import add_data, requested
 from sparkfair.errors import OptionError
 from sparkfair.io.locations import refuse_overwrite
 from sparkfair.io.source import Source
 from sparkfair.options.audit import AuditOptions, CompareOptions
-from sparkfair.options.commands import NightlyOptions, Outputs, Window
+from sparkfair.options.commands import NightlyOptions, Outputs
 from sparkfair.options.presentation import Presentation
 
 if TYPE_CHECKING:
@@ -39,8 +40,7 @@ def register(commands: argparse._SubParsersAction) -> None:
         description="An audit from counts that are kept by day, with what is new, ongoing and resolved.",
     )
     for parser, declared, run in ((audit, AuditOptions, _audit), (nightly, NightlyOptions, _nightly)):
-        parser.add_argument("data", metavar="DATA", nargs="?", help=DATA_HELP)
-        parser.add_argument("--config", metavar="FILE", help="a YAML file of these options; flags override it")
+        add_data(parser)
         add_flags(parser, declared, Outputs, Source)
         parser.set_defaults(run=run)
 
@@ -87,19 +87,9 @@ def _nightly(args: argparse.Namespace) -> None:
 
 
 def _request(args: argparse.Namespace) -> Config:
-    """A configuration with the flags laid over it, and with its outputs checked."""
-    from sparkfair.config import Config, load_config  # --help does without YAML
+    from sparkfair.config import load_config  # --help does without YAML
 
-    config = load_config(args.config) if args.config else Config(None, {}, {}, {})
-    if config.data is None and args.data is None:
-        raise OptionError("Give the data first, as in: sparkfair audit DATA --protected … (or give --config).")
-    located = {} if args.data is None else {"location": args.data}
-    source = Source(**(config.data.given() if config.data else {}) | located | options_in(args, Source))
-    options, outputs = config.options | options_in(args, AuditOptions), config.outputs | options_in(args, Outputs)
-    census = options.get("population")
-    census_paths = census.paths if isinstance(census, Source) else [census]
-    check_outputs(outputs, [*source.paths, *census_paths, args.config])
-    return Config(source, options, outputs, config.nightly | options_in(args, Window))
+    return requested(args, load_config, AuditOptions)
 
 
 def _compare(args: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sparkfair as sf
 from sparkfair.cli.console import inform
@@ -48,8 +48,13 @@ def check_outputs(outputs: Mapping[str, str], inputs: Iterable[Location | None])
 
 def deliver(report: Report, outputs: Mapping[str, str]) -> None:
     """Write the outputs and print the report. Only then raise for a gate."""
-    renderers = {"json": report.to_json, "html": report.to_html, "markdown": report.to_markdown, "csv": report.to_csv}
-    rendered = {name: render() for name, render in renderers.items() if name in outputs}
+    write(report, outputs)
+    report.raise_for_gates()
+
+
+def write(report: Any, outputs: Mapping[str, str]) -> None:
+    """`report` has `show`, and `to_html` and so on for the forms among the outputs."""
+    rendered = {name: getattr(report, f"to_{name}")() for name in outputs if name != "tables"}
     stored = {name: location for name, location in outputs.items() if location != STDOUT}
     for name, location in stored.items():
         if name == "tables":
@@ -74,4 +79,3 @@ def deliver(report: Report, outputs: Mapping[str, str]) -> None:
                 f"Spark Connect cannot name a file, so {redacted(location)} is a folder, and its one part file is the "
                 "report. For a plain file, write to this machine, to a volume, or to S3 with keys that this client has."
             )
-    report.raise_for_gates()

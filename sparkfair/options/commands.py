@@ -45,11 +45,14 @@ _DAY = Kind(day_option, "str | date", "text")
 _BASELINE_DAYS = 91
 
 
-class Outputs(Options):
+class Pages(Options):
     topic = "outputs (a PATH of - prints that form in place of the summary)"
     json: Option[str | None] = Option(PATH, "every figure, for programs")
     html: Option[str | None] = Option(PATH, "one self-contained page, for people")
     markdown: Option[str | None] = Option(PATH, "the page without its charts")
+
+
+class Outputs(Pages):
     csv: Option[str | None] = Option(PATH, "every row of every table, for spreadsheets")
     tables: Option[str | None] = Option(PATH, "a folder or a catalog name for tidy tables of results")
 

@@ -28,9 +28,11 @@ def sections_page(heading: Heading, sections: Sequence[Section]) -> str:
     return _template("page.html").render(heading=heading, document=None, sections=sections, most_open_rows=_MOST_ROWS)
 
 
-def fragment_of(document: Document | None, sections: Sequence[Section]) -> str:
+def fragment_of(document: Document | None, sections: Sequence[Section], heading: Heading | None = None) -> str:
     """An element for a notebook, whose styles touch nothing around it."""
-    return _template("report.html").render(heading=document and document.heading, document=document, sections=sections)
+    return _template("report.html").render(
+        heading=document.heading if document else heading, document=document, sections=sections
+    )
 
 
 def _template(name: str) -> jinja2.Template:

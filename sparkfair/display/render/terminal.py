@@ -13,9 +13,9 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from sparkfair.display.blocks import IN_FULL, Block, Facts, Paragraph, Table
+from sparkfair.display.blocks import IN_FULL, Block, Facts, Paragraph, Section, Table
 from sparkfair.display.charts import Chart
-from sparkfair.display.document import Document
+from sparkfair.display.document import Document, Heading
 from sparkfair.text import printable
 
 _WIDTH = 120
@@ -32,6 +32,17 @@ def blocks_text(blocks: Iterable[Block]) -> str:
     """A single result, with even the tables that a report keeps for look-up."""
     shown = [b for b in blocks if isinstance(b, Table) or (not isinstance(b, Chart) and not b.detail)]
     return _captured(lambda console: _write_blocks(shown, console, "`to_dict()` holds them all.")).strip("\n")
+
+
+def sections_text(heading: Heading, sections: Iterable[Section]) -> str:
+    """A page that has no findings."""
+
+    def write(console: Console) -> None:
+        for part in _heading(heading):
+            console.print(part)
+        _write_sections(sections, console)
+
+    return _captured(write)
 
 
 def _captured(write: Callable[[Console], None]) -> str:
@@ -52,7 +63,11 @@ def show(document: Document) -> None:
 def _write(document: Document, console: Console) -> None:
     for part in _opening(document):
         console.print(part)
-    for section in document.sections:
+    _write_sections(document.sections, console)
+
+
+def _write_sections(sections: Iterable[Section], console: Console) -> None:
+    for section in sections:
         if blocks := [block for block in section.blocks if not isinstance(block, Chart) and not block.detail]:
             console.print()
             console.rule(_text(section.title, "bold"), align="left", style="dim")
@@ -66,14 +81,17 @@ def _write_blocks(blocks: Iterable[Block], console: Console, in_full: str) -> No
             console.print(part, crop=False)
 
 
-def _opening(document: Document) -> Iterator[RenderableType]:
-    heading = document.heading
+def _heading(heading: Heading) -> Iterator[RenderableType]:
     if heading.title != heading.kind:
         yield _text(heading.title, "bold")
     yield Text.assemble(_text(f"{heading.kind}. ", "bold"), _text(heading.subject))
     if heading.facts:
         yield _grid([(_text(name, "dim"), _text(value)) for name, value in heading.facts])
     yield from (_text(notice, "yellow") for notice in heading.notices)
+
+
+def _opening(document: Document) -> Iterator[RenderableType]:
+    yield from _heading(document.heading)
     yield ""
     yield _text(document.headline, f"bold {_COLOURS[document.tone]}")
     for told in document.leading:

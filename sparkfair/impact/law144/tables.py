@@ -19,27 +19,16 @@ from sparkfair.impact.comparisons import RateMeasure
 from sparkfair.impact.law144.median import split_at_median
 from sparkfair.impact.rates import Rates
 from sparkfair.options.analyses import Criteria
-from sparkfair.options.audit import LAW_144_METHOD
-from sparkfair.options.counting import ContextOptions, DecisionOptions, Definition, SizeOptions, ValueOptions
-from sparkfair.options.declared import Option, takes
-from sparkfair.options.kinds import ANYTHING, COLUMN, FLAG
+from sparkfair.options.counting import Definition
+from sparkfair.options.declared import takes
+from sparkfair.options.law144 import Law144Options
 from sparkfair.options.spec import Spec
 from sparkfair.result import Result, Stored
 from sparkfair.schema import Law144Data
 from sparkfair.values import name_of
 
 _EXCLUDED = "under 2% of the data, so left out of the impact ratios"
-
-
-class Law144Options(DecisionOptions, ValueOptions, SizeOptions, ContextOptions):
-    sex: Option[str] = Option(COLUMN, "the column of sex categories", required=True)
-    race: Option[str] = Option(COLUMN, "the column of race/ethnicity categories", required=True)
-    method: Option[str | None] = Option(
-        LAW_144_METHOD,
-        "scoring gives the rate of scores above the median; by default selection, if there is a decision",
-    )
-    exclude_small: Option[bool] = Option(FLAG, "give no ratio for categories under 2%, but still their counts", False)
-    data: Option[Any] = Option(ANYTHING, "the rows behind counts, for an exact median of over 4,096 distinct scores")
+_EACH_ROW = "Each row of the data is counted as one person."
 
 
 @takes(Law144Options)
@@ -73,7 +62,9 @@ def local_law_144(source: Any, options: Law144Options) -> Law144:
     titles = {"Sex": (sex,), "Race/ethnicity": (race,), "Sex and race/ethnicity": (sex, race)}
     tables = tuple(Law144Table.of(counts, title, by, options.exclude_small) for title, by in titles.items())
     rows = counts.rows
-    return Law144(method or "selection", median, below, rows.analyzed, rows.total - rows.analyzed, tables)
+    counting_rule = None if counts.spec.frequency else _EACH_ROW
+    left_out = rows.total - rows.analyzed, rows.other_outcome
+    return Law144(method or "selection", median, below, rows.analyzed, *left_out, counting_rule, tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +89,7 @@ class Law144Table(Stored):
         obstacles = {
             _EXCLUDED: excluded,
             "there are not two known groups to compare": np.full(len(rates), len(included) < 2),
-            "nobody in any category was selected": np.isnan(ratios),
+            "every category's rate is 0": np.isnan(ratios),
         }
         reason = frames.first_reason(obstacles)
         columns = {
@@ -123,7 +114,11 @@ class Law144(Result):
     """Whether low scores are favorable, so that the scoring rate counts those below the median."""
     assessed: int
     not_assessed: int
-    """Rows with no outcome or score."""
+    """Rows with no score, or with no outcome that is favorable or unfavorable."""
+    other_outcome: int
+    """Those of them that have some other outcome."""
+    counting: str | None
+    """How rows were taken for people, unless the data said how many each stands for."""
     tables: tuple[Law144Table, ...]
     """Sex, race/ethnicity, and their intersection."""
 
@@ -137,7 +132,8 @@ class Law144(Result):
         side = "below" if self.below else "above"
         notes = {
             f"The tool assessed {self.assessed:,} people. Sex or race/ethnicity is unknown for {self.unknown:,}.": True,
-            f"{self.not_assessed:,} more rows have no result from the tool and are left out.": self.not_assessed,
+            str(self.counting): self.counting,
+            f"{self.not_assessed:,} more have no result to count, and are left out.": self.not_assessed,
             f"The scoring rate is the share with a score {side} {name_of(self.median)}, the median of the whole "
             "sample.": self.median is not None,
             "Categories under 2% of the data have no impact ratio. The published summary must give the "
