@@ -11,35 +11,51 @@ from sparkfair.counts.segments import pooled, segments_of
 from sparkfair.errors import DataError, OptionError, listing
 from sparkfair.io.snapshots import pinned
 from sparkfair.io.source import describe
+from sparkfair.judging.gates import least_rows, result_of
+from sparkfair.options.analyses import Criteria
 from sparkfair.options.audit import AuditOptions
+from sparkfair.options.gates import gates_of
 from sparkfair.report.assembly import provenance
 from sparkfair.report.report import Report
 from sparkfair.report.segments import Unaudited, joined_report
-from sparkfair.text import printable
+from sparkfair.subgroups.search.branching import compile_in_background
+
+_OF_ALL_TOGETHER = ("population", "ll144")
 
 
 def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
     """One count serves all the audits, which share `alpha` evenly."""
     source, names = "counts", asked.segments
     if not isinstance(data, AnyCounts):
-        data, spec = pinned(data), asked.spec().by_segment(names)
+        spec = asked.spec().by_segment(names)
         check_attributes(asked, spec)
+        compile_in_background()
+        data = pinned(data)
         asked.say("Counting")
         source, data = describe(data), checked_counts(count_with(data, spec, max_cells=asked.max_cells))
     elif absent := [name for name in names if name not in data.spec.strata]:
         raise OptionError(f"These counts have no segments by {listing(absent)}. Count with that among the `strata`.")
-    counts = data.marginal(data.spec.attributes)
+    else:
+        check_attributes(asked, data.spec)
+    counts, gates = data.marginal(data.spec.attributes), gates_of(asked.fail_on)
     segments = dict(segments_of(counts, names))
-    alpha = asked.alpha / (len(segments) + 1)
-    options: dict[str, Any] = asked.questions() | {"alpha": alpha}
+    own_gates = [str(gate) for gate in gates if gate.name != "rows"]
+    options: dict[str, Any] = asked.questions() | {"alpha": asked.alpha / (len(segments) + 1), "fail_on": own_gates}
     del options["segments"]
     whole = of_decision(pooled(counts, names), AuditOptions(progress=asked.progress, **options), start)
-    options = {name: value for name, value in options.items() if not name.startswith(("population", "ll144"))}
+    each = AuditOptions(**{name: value for name, value in options.items() if not name.startswith(_OF_ALL_TOGETHER)})
     parts: dict[str, Report | Unaudited] = {}
     for name, own in segments.items():
-        asked.say(f"Auditing {printable(name)}")
+        asked.say(f"Auditing {name}")
         try:
-            parts[name] = of_decision(own, AuditOptions(**options), start)
+            parts[name] = of_decision(own, each, start)
         except DataError as error:  # such as a segment in which everyone has the same outcome
             parts[name] = Unaudited(own.rows.total, str(error))
-    return joined_report(whole, parts, names, alpha).with_sections(provenance=provenance(source, start, counts))
+    report = joined_report(whole, parts, names, each.part(Criteria))
+    shown = report.to_dict()
+    decided = iter(shown["gates"])
+    shown["gates"] = [result_of(g, least_rows(counts, g)) if g.name == "rows" else next(decided) for g in gates]
+    shown["options"] |= {"alpha": asked.alpha, "segments": list(names), "fail_on": list(map(str, gates))}
+    if not gates:
+        del shown["options"]["fail_on"]
+    return Report(shown | {"provenance": provenance(source, start, counts)}, report.results)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from sparkfair.counts.counts import Counts
 from sparkfair.errors import LimitError, listing
@@ -24,4 +27,14 @@ def segments_of(counts: Counts, names: Sequence[str]) -> Iterator[tuple[str, Cou
             "or `strata` to compare within many small parts."
         )
     for index, levels in enumerate(groups.names().to_dict("records")):
-        yield label(levels), pooled(counts.scaled(counts.tally.n * (groups.grouping.ids == index)), names)
+        own = Counts(counts.spec, counts.tally.take(np.flatnonzero(groups.grouping.ids == index)))
+        yield label(levels), _with_labels_of(counts, pooled(own, names))
+
+
+def _with_labels_of(whole: Counts, own: Counts) -> Counts:
+    """The label lists every value of the whole, so a segment whose labels are still to come is no bad input."""
+    if (name := whole.spec.label) is None:
+        return own
+    column = own.tally.columns[name]
+    values = list(dict.fromkeys([*column.values, *whole.tally.columns[name].values]))
+    return Counts(own.spec, own.tally.with_column(name, replace(column, values=values)))

@@ -3,95 +3,174 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
+from sparkfair.counts.counting import AnyCounts
 from sparkfair.errors import GateError
 from sparkfair.impact.ratios import Impact
+from sparkfair.impact.tables import SECTIONS
+from sparkfair.judging.finding import SEVERITIES, Finding
 from sparkfair.judging.judgement import Judgement
 from sparkfair.judging.rows import topic_of
-from sparkfair.options.gates import gates_of
+from sparkfair.options.gates import ERROR_GAPS, Gate, gates_of
 from sparkfair.schema import GateData
-from sparkfair.text import crossed, joined
+from sparkfair.subgroups.results import Discrepancy
+from sparkfair.text import counted, crossed, joined, printable
 from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, ROUNDING
 
 PASSED, TRIPPED, UNDECIDED = "passed", "tripped", "undecided"
-_UNMEASURED = "Something could not be measured, as the opening of the report says."
+UNMEASURED = "Something could not be measured, as the opening of the report says."
 
 Decision = tuple[str, str]
 
 
 def check_gates(fail_on: Any, judged: Judgement) -> list[GateData]:
     """Decide each gate on a report's true figures. Reasons name no group and give no figure."""
-    results: list[GateData] = []
-    for gate in gates_of(fail_on):
-        status, reason = _DECIDERS[gate.name](judged, gate.limit)
-        results.append({"gate": str(gate), "status": status, "reason": reason})
-    return results
+    return [result_of(gate, _DECIDERS.get(gate.name, _of_days)(judged, gate)) for gate in gates_of(fail_on)]
 
 
-def revised(gates: Iterable[GateData], changes: Sequence[str], untested: bool, unmeasured: bool) -> list[GateData]:
-    """A report's gates once a nightly run has added to it: the severities of its `changes`, and what it left open."""
-    results: list[GateData] = []
-    for gate in gates:
-        [(name, limit)], (status, reason) = gates_of(gate["gate"]), (gate["status"], gate["reason"])
-        if name == "change":
-            status, reason = _change(changes, untested)
-        elif name == "verdict" and status != TRIPPED:
-            if any(severity in _severities(limit) for severity in changes):
-                status, reason = TRIPPED, f"There is a finding of {' or '.join(_severities(limit))} for a change."
-            elif unmeasured:
-                status, reason = UNDECIDED, _UNMEASURED
-        results.append({"gate": gate["gate"], "status": status, "reason": reason})
-    return results
-
-
-def _change(changes: Sequence[str], untested: bool) -> Decision:
-    if changes:
-        return TRIPPED, "A group has fared worse than in the baseline."
-    if untested:
-        return UNDECIDED, "The change test could not be completed, as the opening of the report says."
-    return PASSED, "No group has fared worse than in the baseline by more than chance explains."
-
-
-def _severities(limit: str) -> tuple[str, ...]:
-    return (INVESTIGATE, MONITOR) if limit == MONITOR else (INVESTIGATE,)
+def result_of(gate: Gate, decision: Decision) -> GateData:
+    return {"gate": str(gate), "status": decision[0], "reason": decision[1]}
 
 
 def raise_for(gates: Iterable[GateData]) -> None:
     """Raise `GateError` unless every result of `check_gates` passed."""
     gates = list(gates)
     if stopped := [gate for gate in gates if gate["status"] != PASSED]:
-        raise GateError("\n".join(f"Gate {g['gate']} {g['status']}: {g['reason']}" for g in stopped), gates)
+        lines = (printable(f"Gate {gate['gate']} {gate['status']}: {gate['reason']}") for gate in stopped)
+        raise GateError("\n".join(lines), gates)
 
 
-def _verdict(judged: Judgement, limit: str) -> Decision:
-    severities = _severities(limit)
+def severities_of(gate: Gate) -> tuple[str, ...]:
+    """Those that trip it."""
+    return (INVESTIGATE, MONITOR) if gate.limit == MONITOR else (INVESTIGATE,)
+
+
+def severity_by_attribute(finding: Finding) -> dict[str, str]:
+    """The gravest verdict in a finding on a group that each attribute defines, alone or with others."""
+    gravest_last = sorted(finding.evidence, key=lambda each: -SEVERITIES.index(each.verdict))
+    return {
+        name: each.verdict
+        for each in gravest_last
+        for name in (*each.group, *(each.contrast.rule.attributes if each.contrast else ()))
+    }
+
+
+def involving(gate: Gate) -> str:
+    return "" if gate.attribute is None else f" that involves {printable(gate.attribute)}"
+
+
+def is_measured(judged: Judgement, attribute: str | None) -> bool:
+    """Whether the audit measured all that it set out to, or all that bears on one attribute."""
+    if attribute is None:
+        return bool(judged.tables or judged.searches) and not judged.unmeasured
+    own = _narrowed(judged, attribute)
+    return bool((own.tables and own.tables.impact) or (own.amounts and own.amounts.overall)) and not own.unmeasured
+
+
+def _narrowed(judged: Judgement, attribute: str | None) -> Judgement:
+    """With only one attribute's tables. The searches stay, as they cover every attribute."""
+    if attribute is None:
+        return judged
+    tables, amounts, adjusted = judged.tables, judged.amounts, judged.adjusted
+    if tables:
+        own: Any = {name: tuple(t for t in getattr(tables, name) if t.by == (attribute,)) for name in SECTIONS}
+        tables = replace(tables, **own)
+    if amounts:
+        amounts = replace(amounts, overall={name: gaps for name, gaps in amounts.overall.items() if name == attribute})
+    if adjusted:
+        adjusted = replace(adjusted, effects=tuple(each for each in adjusted.effects if each.name == attribute))
+    return replace(judged, tables=tables, amounts=amounts, adjusted=adjusted)
+
+
+def _verdict(judged: Judgement, gate: Gate) -> Decision:
+    severities, threshold = severities_of(gate), judged.criteria.threshold
     named = " or ".join(severities)
-    if topics := [finding.topic for finding in judged.findings if finding.severity in severities]:
-        return TRIPPED, f"There is a finding of {named} {_where(topics)}."
-    if limit == CAUTION and judged.tables:
-        stages = [stage.impact for funnel in judged.tables.funnel for stage in funnel.stages]
-        tables = [table for table in (*judged.tables.impact, *stages) if len(table.by) == 1]
-        if failing := [topic_of(table.by) for table in tables if _under(table, judged.criteria.threshold)]:
-            return TRIPPED, f"An impact ratio {_where(failing)} is under {judged.criteria.threshold:g}."
-        named += ", and no attribute's impact ratio is under the threshold"
-    if judged.unmeasured or not (judged.tables or judged.searches):
-        return UNDECIDED, _UNMEASURED
-    return PASSED, f"No finding is {named}."
+    if topics := [finding.topic for finding in judged.findings if _severity(finding, gate.attribute) in severities]:
+        where = involving(gate) or f" {_where(topics)}"
+        return TRIPPED, f"There is a finding of {named}{where}."
+    if gate.limit == CAUTION and (own := _narrowed(judged, gate.attribute).tables):
+        stages = [stage.impact for funnel in own.funnel for stage in funnel.stages]
+        if failing := [topic_of(t.by) for t in (*own.impact, *stages) if len(t.by) == 1 and _under(t, threshold)]:
+            return TRIPPED, f"An impact ratio {_where(failing)} is under {threshold:g}."
+        ratio = "no attribute's impact ratio" if gate.attribute is None else "no impact ratio by it"
+        named += f", and {ratio} is under the threshold"
+    if not is_measured(judged, gate.attribute):
+        return UNDECIDED, UNMEASURED
+    return PASSED, f"No finding{involving(gate)} is {named}."
 
 
-def _impact_ratio(judged: Judgement, limit: float) -> Decision:
+def _severity(finding: Finding, attribute: str | None) -> str | None:
+    return finding.severity if attribute is None else severity_by_attribute(finding).get(attribute)
+
+
+def _impact_ratio(judged: Judgement, gate: Gate) -> Decision:
     """An attribute's own ratio trips as it stands, as in the four-fifths rule. Any other must be beyond chance."""
-    if judged.tables is None:
-        return UNDECIDED, "The report has no impact table."
-    tables = judged.tables.impact
-    under = [t.by for t in tables if (len(t.by) == 1 and _under(t, limit)) or _significantly_under(t, limit)]
-    if under:
-        return TRIPPED, f"The impact ratio is under {limit} for {'; '.join(map(crossed, under))}."
-    if undefined := [table.by for table in tables if table.impact_ratio is None]:
-        return UNDECIDED, f"Nothing could be compared for {'; '.join(map(crossed, undefined))}."
+    own, limit = _narrowed(judged, gate.attribute).tables, gate.limit
+    if own is None or not (tables := own.impact):
+        return UNDECIDED, "The report has no such impact table."
+    if under := [t for t in tables if (len(t.by) == 1 and _under(t, limit)) or _significantly_under(t, limit)]:
+        return TRIPPED, f"The impact ratio is under {limit} for {_names(under)}."
+    if undefined := [table for table in tables if table.impact_ratio is None]:
+        return UNDECIDED, f"Nothing could be compared for {_names(undefined)}."
+    if gate.attribute is not None:
+        return PASSED, f"The impact ratio for {_names(tables)} is not under {limit}."
     return PASSED, f"No attribute's impact ratio is under {limit}, and no intersection's with a significant gap."
+
+
+def _error_gap(judged: Judgement, gate: Gate) -> Decision:
+    """As with impact ratios, a small group or an intersection trips it only with a gap beyond chance."""
+    own = _narrowed(judged, gate.attribute).tables
+    if own is None or not own.error_rates:
+        return UNDECIDED, "The report has no such error rates."
+    pairs = [(getattr(errors, gate.name.removesuffix("_gap")), errors.selection) for errors in own.error_rates]
+    tables = [table for table, _ in pairs]
+    subject = f"gap in {tables[0].measure}"
+    if over := [table for table in tables if _widest_gap(table) > gate.limit + ROUNDING]:
+        return TRIPPED, f"The {subject} is over {gate.limit} for {_names(over)}."
+    if undefined := [table for table, selection in pairs if _lacks_a_group(table, selection)]:
+        return UNDECIDED, f"The {subject} could not be measured for {_names(undefined)}."
+    return PASSED, f"No {subject} is over {gate.limit} for {_names(tables)}."
+
+
+def _widest_gap(table: Impact) -> float:
+    """From the highest rate that is not small, whichever group is the reference."""
+    compared = table.comparisons
+    rates, standings = compared.rates.rate, compared.standings
+    usual = standings.known & ~compared.pairing.small
+    deciding = usual | standings.deciding if len(table.by) == 1 else standings.flagged
+    return float(rates[usual].max(initial=0) - rates[deciding].min(initial=1))
+
+
+def _lacks_a_group(table: Impact, selection: Impact) -> bool:
+    """Whether there are not two rates to compare, or none for a group of an attribute that is not small."""
+    known, everyone = table.comparisons.rates.known, selection.comparisons
+    lacking = ~known & everyone.standings.known & ~everyone.pairing.small
+    return bool(known.sum() < 2 or (len(table.by) == 1 and lacking.any()))
+
+
+def least_rows(counts: AnyCounts, gate: Gate) -> Decision:
+    """Of the rows that were analyzed: all, or each known group's."""
+    least = counted(gate.limit, "analyzed row")
+    if (name := gate.attribute) is None:
+        few = counts.rows.analyzed < gate.limit
+        return (TRIPPED, f"The audit has under {least}.") if few else (PASSED, f"The audit has at least {least}.")
+    if name not in counts.spec.attributes:
+        return UNDECIDED, f"The rows were not counted by {printable(name)}."
+    groups = counts.marginal([name]).groups(name)
+    sizes = groups.n[~groups.missing]
+    if not len(sizes) or sizes.min() < gate.limit or counts.attribute(name).left_out:
+        return TRIPPED, f"A group by {printable(name)} has under {least}."
+    return PASSED, f"Every known group by {printable(name)} has at least {least}."
+
+
+def _of_days(judged: Judgement, gate: Gate) -> Decision:
+    return UNDECIDED, "Only a nightly run can tell."
+
+
+def _names(tables: Iterable[Impact]) -> str:
+    return printable("; ".join(crossed(table.by) for table in tables))
 
 
 def _under(table: Impact, limit: float) -> bool:
@@ -108,24 +187,28 @@ def _where(topics: Iterable[str]) -> str:
     return joined(list(dict.fromkeys(topic if topic.startswith("by ") else "for a subgroup" for topic in topics)))
 
 
-def _msd(judged: Judgement, limit: float | None) -> Decision:
+def _msd(judged: Judgement, gate: Gate) -> Decision:
     if judged.searches is None:
         return UNDECIDED, "The subgroup search did not run."
-    maxima, over = judged.searches.largest_known, 0.0 if limit is None else limit + ROUNDING
+    return largest_discrepancy(judged.searches.largest_known, gate.limit, "discrepancy")
+
+
+def largest_discrepancy(maxima: Sequence[Discrepancy], limit: float | None, measure: str) -> Decision:
+    over = 0.0 if limit is None else limit + ROUNDING
     claim = "more than chance explains" if limit is None else f"over {limit} and more than chance explains"
     if any(found.significant and found.value > over for found in maxima):
-        return TRIPPED, f"A subgroup's discrepancy is {claim}."
+        return TRIPPED, f"A subgroup's {measure} is {claim}."
     if not maxima or any(not found.optimal and found.upper_bound > over for found in maxima):
         return UNDECIDED, "The search stopped before it could tell. Raise `time_limit`, or drop `tolerance`."
     if limit is not None and any(found.significant and found.upper_bound > over for found in maxima):
-        return UNDECIDED, f"The search was in bins, between which a discrepancy over {limit} could lie."
+        return UNDECIDED, f"The search was in bins, between which a {measure} over {limit} could lie."
     if limit is not None and any(found.from_sample and found.interval[1] > limit for found in maxima):
-        return UNDECIDED, f"The sample is too small to rule out a discrepancy over {limit}."
-    return PASSED, f"No subgroup's discrepancy is {claim}."
+        return UNDECIDED, f"The sample is too small to rule out a {measure} over {limit}."
+    return PASSED, f"No subgroup's {measure} is {claim}."
 
 
-def _linf(judged: Judgement, limit: float | None, by_margin: bool = False) -> Decision:
-    test = judged.histograms
+def _linf(judged: Judgement, gate: Gate) -> Decision:
+    test, limit, by_margin = judged.histograms, gate.limit, gate.name == "linf_beyond_margin"
     if test is None:
         return UNDECIDED, "The ℓ∞ test did not run."
     claim = f"exceeds what a fair decision would give by over {test.delta if limit is None else limit:g}"
@@ -139,11 +222,12 @@ def _linf(judged: Judgement, limit: float | None, by_margin: bool = False) -> De
     return PASSED, f"No ℓ∞ distance {claim}."
 
 
-_DECIDERS: dict[str, Callable[[Judgement, Any], Decision]] = {
+_DECIDERS: dict[str, Callable[[Judgement, Gate], Decision]] = {
     "verdict": _verdict,
     "impact_ratio": _impact_ratio,
+    **dict.fromkeys(ERROR_GAPS, _error_gap),
     "msd": _msd,
     "linf": _linf,
-    "linf_beyond_margin": partial(_linf, by_margin=True),
-    "change": lambda judged, limit: (UNDECIDED, "Only a nightly run with `change_since` can tell a change."),
+    "linf_beyond_margin": _linf,
+    "rows": lambda judged, gate: least_rows(judged.counts, gate),
 }

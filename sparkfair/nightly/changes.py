@@ -20,7 +20,8 @@ from sparkfair.counts.counts import Counts
 from sparkfair.counts.rules import Condition, Rule
 from sparkfair.impact import frames
 from sparkfair.impact.ratios import Impact
-from sparkfair.judging.finding import Contrast, Finding
+from sparkfair.judging.finding import SEVERITIES, Contrast, Finding, graver
+from sparkfair.judging.gates import severity_by_attribute
 from sparkfair.judging.models import FALSE_NEGATIVES
 from sparkfair.judging.people import People
 from sparkfair.report.segments import in_segment
@@ -90,26 +91,32 @@ def track(report: Any, previous: Sequence[Row], day: str, alpha: float) -> list[
         )
 
     tracked, continued = [], set()
-    for evidence in current:
+    for finding, evidence in zip(report.judgement.findings, current, strict=True):
         matches = [old for old in earlier if any(same(old, each) for each in evidence)]
         continued |= set(map(id, matches))
         since, shown = min((old["since"] for old in matches), default=day), evidence[0]["key"] in listed
-        tracked.append(
-            evidence[0] | {"status": ONGOING if matches else NEW, "since": since, "listed": shown, "named": shown}
-        )
+        was = min((old["severity"] for old in matches), key=SEVERITIES.index, default=None)
+        status = {"status": ONGOING if matches else NEW, "since": since, "note": rise_from(was, finding.severity)}
+        for_gates = {"was": was, "by_attribute": severity_by_attribute(finding)}
+        tracked.append(evidence[0] | status | for_gates | {"listed": shown, "named": shown})
 
     flagged = _flagged_rows(report.impact)
     for old in (old for old in earlier if id(old) not in continued):
-        group, status, note = groups.get(id(old)), RESOLVED, None
+        group, fate, note = groups.get(id(old)), RESOLVED, None
         if group is not None and not group.any():
             note = "nobody in this window is in the group"
         elif old["measure"] == SELECTION_RATE and old["origin"] == "table" and old["who"] in flagged:
             if flagged[old["who"]]:
-                status, note = ONGOING, "still significant in its table"
+                fate, note = ONGOING, "still significant in its table"
         elif group is not None and _persists(old["measure"], rules[id(old)], counts, alpha):
-            status, note = ONGOING, "its gap persists, though the audit no longer singles it out"
-        tracked.append(old | {"status": status, "note": note, "listed": False})
+            fate, note = ONGOING, "its gap persists, though the audit no longer singles it out"
+        tracked.append(old | {"status": fate, "note": note, "listed": False, "was": old["severity"]})
     return tracked
+
+
+def rise_from(was: str | None, severity: str) -> str | None:
+    """The note on a finding that has grown graver."""
+    return f"it was {was} in the run before" if was and graver(severity, was) else None
 
 
 def published(tracked: Sequence[Row]) -> list[Row]:
@@ -122,6 +129,7 @@ def published(tracked: Sequence[Row]) -> list[Row]:
 def check_stored(finding: Row) -> None:
     """Raise a built-in error unless a stored finding has all that `track` reads."""
     datetime.date.fromisoformat(finding["since"])
+    SEVERITIES.index(finding["severity"])
     texts = [finding[name] for name in ("key", "who", "severity", "measure", "origin", "status")]
     if finding["conditions"] is not None:
         conditions = stored_rule(finding["conditions"]).conditions

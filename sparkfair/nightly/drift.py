@@ -6,11 +6,16 @@ from typing import Any
 
 from sparkfair.counts.counts import Counts
 from sparkfair.subgroups.maximum import msd
+from sparkfair.subgroups.results import Discrepancy
 
 
-def drift(now: Counts, before: Counts, *, figures: bool, **search: Any) -> dict[str, Any]:
-    """The subgroup whose share of all rows changed most. Without `figures`, only how much, roughly."""
-    found = msd(Counts.of_samples(now.spec.of_two_samples(now.spec.protected), now.tally, before.tally), **search)
+def drift(now: Counts, before: Counts, **search: Any) -> Discrepancy:
+    """The subgroup whose share of all rows changed most."""
+    return msd(Counts.of_samples(now.spec.of_two_samples(now.spec.protected), now.tally, before.tally), **search)
+
+
+def described(found: Discrepancy, *, figures: bool) -> dict[str, Any]:
+    """Without `figures`, only how much, roughly."""
     exact = {
         "signed": found.signed,
         "rule": str(found.rule),

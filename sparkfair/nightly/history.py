@@ -122,13 +122,14 @@ def summary(history: Row) -> list[str]:
 
 def _of_changes(watch: Row) -> Iterator[str]:
     if changes := watch["changes"]:
-        first, last = max(change["first"] for change in changes), changes[0]["last"]
+        first, last = (max(change[end] for change in changes) for end in ("first", "last"))
         dates = f"`baseline_from` to {first} and `change_since` to {last if first < last else 'a later day'}"
         yield f"A fall in selection rate is reported until it reverts. To accept it as the baseline, set {dates}."
     elif not watch["undecided"]:
+        where = ", in any segment or in all together" if watch["segments"] else ""
         yield (
             f"No group has fared worse since {watch['since']} than in the baseline ({_span(watch['baseline'])}) "
-            "by more than chance and the usual variation between days explain."
+            f"by more than chance and the usual variation between days explain{where}."
         )
 
 

@@ -14,9 +14,9 @@ from sparkfair.errors import DataError
 from sparkfair.io.source import describe
 from sparkfair.io.storage import fingerprint
 from sparkfair.judging.finding import graver
-from sparkfair.judging.gates import revised
 from sparkfair.nightly import changes, history
-from sparkfair.nightly.drift import drift
+from sparkfair.nightly.drift import described, drift
+from sparkfair.nightly.gates import Night, for_window
 from sparkfair.nightly.labels import unlabelled, without_pending_labels
 from sparkfair.nightly.owner import absolute
 from sparkfair.nightly.store import DailyCounts
@@ -24,9 +24,13 @@ from sparkfair.nightly.watch.telling import Watch, watch
 from sparkfair.options.analyses import tables_in
 from sparkfair.options.commands import DailyOptions, NightlyOptions
 from sparkfair.options.declared import takes
+from sparkfair.options.gates import refuse_undecidable
 from sparkfair.options.spec import Spec
 from sparkfair.report.report import Report
+from sparkfair.report.segments import with_findings
 from sparkfair.schema import Row
+from sparkfair.subgroups.results import Discrepancy
+from sparkfair.subgroups.search.branching import compile_in_background
 
 _ONE_DAY = datetime.timedelta(1)
 _NO_BEARING_ON_FINDINGS = ("fail_on", "time_limit", "population")
@@ -37,6 +41,8 @@ _NO_BEARING_ON_FINDINGS = ("fail_on", "time_limit", "population")
 def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     """Audit a window of days from stored counts. The report's `history` tells what has changed."""
     spec = Spec.given_in(run).by_segment(run.segments)
+    refuse_undecidable(run, spec)
+    compile_in_background()
     apart = {"strata": spec.strata, "categorical": spec.categorical} if run.segments else {}
     store = DailyCounts(data, **run.given(DailyOptions, **apart))
     last = run.until or _newest(store.days)
@@ -47,7 +53,10 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     if pending:
         counts = _with_lag(store, first, pending, last if bounded else None)
     labelled = without_pending_labels(counts)
-    report = audit(labelled, progress=run.progress, **run.questions())
+    questions: dict[str, Any] = run.questions() | (
+        {"fail_on": for_window(run.fail_on, labelled)} if run.fail_on else {}
+    )
+    report = audit(labelled, progress=run.progress, **questions)
     analysis = {name: value for name, value in run.questions().items() if name not in _NO_BEARING_ON_FINDINGS}
     if run.by is not None:
         analysis["by"] = tables_in(run.by)[0]
@@ -59,10 +68,13 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     watched = None
     if run.change_since:
         run.say("Testing for a change")
-        watched = watch(store, run, last, previous.get("watch"))
-    shown = _completed(report.to_dict(), watched, has_labels=labelled is counts)
+        watched = watch(store, run, (first, last), previous.get("watch"))
+    drifted, drift_section = _drift(store, first if run.window else last, last, run)
+    omitted = _omitted(watched, has_labels=labelled is counts)
+    shown = _completed(report.to_dict(), watched, omitted)
+    shown["gates"] = Night(report, tracked, watched, drifted, bool(omitted)).gates(run.fail_on)
+    shown["options"] |= {"fail_on": [gate["gate"] for gate in shown["gates"]]} if run.fail_on else {}
     record = past.record(shown, tracked) | {"watch": watched and watched.record}
-    drifted = _drift(store, first if run.window else last, last, run) if run.drift else None
     days = [day for day in store.days if first <= day <= last]
     span = (last - first).days + 1
     section = {
@@ -90,7 +102,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
         "changes": [*(watched.statuses if watched else ()), *changes.published(tracked)],
         "watch": watched and watched.section,
         "trends": past.trends(shown, record),
-        "drift": drifted,
+        "drift": drift_section,
     }
     past.save(record)
     store.prune()
@@ -105,18 +117,21 @@ def _with_lag(store: DailyCounts, first: datetime.date, pending: datetime.date, 
     return Counts.merged(filter(None, [settled, recent and unlabelled(recent)]))
 
 
-def _completed(data: Row, watched: Watch | None, has_labels: bool) -> Row:
-    """A report's data with the findings, omissions and gates that only a nightly run knows of."""
+def _omitted(watched: Watch | None, has_labels: bool) -> list[str]:
     omitted = [] if has_labels else ["Error rates are undefined, as nobody in the window is labeled qualified yet."]
-    untested, findings = watched and watched.section["undecided"], list(data["findings"])
-    if watched and untested:
+    if watched and (untested := watched.section["undecided"]):
         omitted.append(f"The test for a change since {watched.section['since']} is undecided, as {untested}.")
-    added = watched.findings if watched else []
-    for finding in reversed(added):  # what is new leads those of its severity
+    return omitted
+
+
+def _completed(data: Row, watched: Watch | None, omitted: Sequence[str]) -> Row:
+    """A report's data with the findings and omissions that only a nightly run knows of."""
+    findings = list(data["findings"])
+    for finding in reversed(watched.findings if watched else []):  # what is new leads those of its severity
         at = (i for i, other in enumerate(findings) if not graver(other["severity"], finding["severity"]))
         findings.insert(next(at, len(findings)), finding)
-    gates = revised(data["gates"], [finding["severity"] for finding in added], bool(untested), bool(omitted))
-    return data | {"findings": findings, "unmeasured": [*data["unmeasured"], *omitted], "gates": gates}
+    segments = {"segments": with_findings(data["segments"], findings)} if "segments" in data else {}
+    return data | segments | {"findings": findings, "unmeasured": [*data["unmeasured"], *omitted]}
 
 
 def _newest(days: Sequence[datetime.date]) -> datetime.date:
@@ -130,14 +145,21 @@ def _days_before(day: datetime.date, days: int) -> datetime.date:
     return datetime.date.fromordinal(max(1, day.toordinal() - days))
 
 
-def _drift(store: DailyCounts, first: datetime.date, last: datetime.date, run: NightlyOptions) -> dict[str, Any] | None:
+def _drift(
+    store: DailyCounts, first: datetime.date, last: datetime.date, run: NightlyOptions
+) -> tuple[Discrepancy, Row] | tuple[None, None]:
     """The days from `first` against the window before them or, with no window, against all days before."""
+    if not (run.drift and store.spec.protected):
+        return None, None
     start, end = _days_before(first, run.window) if run.window else store.days[0], _days_before(first, 1)
     now, before = store.merged(first, last), store.merged(start, end)
-    if not (now and before and len(now.tally) and len(before.tally) and store.spec.protected):
-        return None
-    found = drift(now, before, figures=not run.suppress_below, **run.population_search)
-    return {"baseline": {"first": str(max(start, store.days[0])), "last": str(end)}, **found}
+    if not (now and before and len(now.tally) and len(before.tally)):
+        return None, None
+    found, baseline = (
+        drift(now, before, **run.population_search),
+        {"first": str(max(start, store.days[0])), "last": str(end)},
+    )
+    return found, {"baseline": baseline, **described(found, figures=not run.suppress_below)}
 
 
 def _days_without_outcomes(store: DailyCounts, first: datetime.date, last: datetime.date) -> list[str]:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sparkfair.judging.finding import SEVERITIES
 from sparkfair.judging.gates import PASSED, TRIPPED, UNDECIDED
+from sparkfair.options.analyses import Criteria
 from sparkfair.report.report import Report
 from sparkfair.schema import Row
 from sparkfair.text import counted, people, printable, some
-from sparkfair.verdicts import FLAGGED, UNDEFINED, VERDICTS, worst
+from sparkfair.verdicts import CAUTION, FLAGGED, OK, UNDEFINED, worst
 
-_FEWEST_PEOPLE = 30
+_WORST_FIRST = (*FLAGGED, CAUTION, UNDEFINED, OK)
 
 
 class Unaudited(NamedTuple):
@@ -21,41 +22,63 @@ class Unaudited(NamedTuple):
     reason: str
 
 
-def joined_report(whole: Report, parts: Mapping[str, Report | Unaudited], by: tuple[str, ...], alpha: float) -> Report:
-    """`alpha` is what each of the audits had."""
+def joined_report(
+    whole: Report, parts: Mapping[str, Report | Unaudited], by: tuple[str, ...], criteria: Criteria
+) -> Report:
+    """`criteria` are those that each of the audits had. Like a small group, a small segment decides a gate only
+    if it has a finding.
+    """
     data = whole.to_dict()
-    audited = {name: part.to_dict() for name, part in parts.items() if isinstance(part, Report)}
+    reports = {name: part for name, part in parts.items() if isinstance(part, Report)}
+    audited = {name: report.to_dict() for name, report in reports.items()}
+    failed = {name: part for name, part in parts.items() if isinstance(part, Unaudited)}
     own = [
         (_gravity(found, part), in_segment(found, name)) for name, part in audited.items() for found in part["findings"]
     ]
     findings = [
         found for _, found in sorted([*own, *((_gravity(f, data), f) for f in data["findings"])], key=itemgetter(0))
     ]
-    order = list(dict.fromkeys([*(found.get("segment") for found in findings), *audited]))
-    rows = [_summary(name, audited[name]) for name in order if name]
-    rows.sort(key=lambda row: -(UNDEFINED, *VERDICTS).index(row["verdict"]))
-    failed = {name: part for name, part in parts.items() if isinstance(part, Unaudited)}
+    rows = [_summary(name, part) for name, part in audited.items()]
     rows += [
-        {"segment": name, "n": part.rows, "verdict": UNDEFINED, "reason": part.reason, "findings": 0, "impact": []}
+        {"segment": name, "n": part.rows, "verdict": UNDEFINED, "reason": part.reason, "impact": []}
         for name, part in failed.items()
     ]
-    omitted = [printable(name) for name, part in failed.items() if part.rows >= _FEWEST_PEOPLE]
-    unmeasured = [f"In {printable(name)}: {text}" for name, part in audited.items() for text in part["unmeasured"]]
+    section = with_findings({"by": list(by), "alpha": criteria.alpha, "parts": rows}, findings)
+    sized = {name: failed[name].rows if name in failed else audited[name]["rows"]["total"] for name in parts}
+    flagged = {row["segment"] for row in section["parts"] if row["findings"]}
+    small = [name for name, size in sized.items() if size < criteria.small_size and name not in flagged]
+    deciding = {name: part for name, part in audited.items() if name not in small}
+    omitted = [name for name in failed if name not in small]
+    unmeasured = [f"In {name}: {text}" for name, part in deciding.items() for text in part["unmeasured"]]
     if omitted:
         unmeasured.append(f"These segments could not be audited on their own: {some(omitted)}.")
-    note = (
+    notes = [
         f"{counted(len(audited), 'segment was', 'segments were')} audited, and all {people(data['rows']['analyzed'])} "
         "together. A finding that names no segment is about all together, and so are the sections after Segments."
-    )
+    ]
+    if small:
+        notes.append(f"These segments have under {people(criteria.small_size)}, and decide no gate: {some(small)}.")
     revised = {
-        "segments": {"by": list(by), "alpha": alpha, "parts": rows},
+        "segments": section,
         "findings": findings,
         "unmeasured": [*data["unmeasured"], *unmeasured],
-        "notes": [note, *data["notes"]],
-        "gates": [_gate(index, gate, audited, omitted) for index, gate in enumerate(data["gates"])],
+        "notes": [*notes, *data["notes"]],
+        "gates": [_gate(index, gate, deciding, omitted) for index, gate in enumerate(data["gates"])],
     }
-    reports = {name: part for name, part in parts.items() if isinstance(part, Report)}
     return Report(data | revised, whole.results | {"segments": reports, "together": whole})
+
+
+def with_findings(section: Row, findings: Sequence[Row]) -> Row:
+    """The table of segments with the verdicts and the order that a report's ranked `findings` give, worst first."""
+    flagged = [finding for finding in findings if finding["severity"] in FLAGGED]
+
+    def revised(part: Row) -> tuple[tuple[int, int], Row]:
+        own = [place for place, finding in enumerate(flagged) if finding.get("segment") == part["segment"]]
+        verdict = min((flagged[place]["severity"] for place in own), key=SEVERITIES.index, default=part["verdict"])
+        rank = _WORST_FIRST.index(verdict), min(own, default=len(flagged))
+        return rank, part | {"verdict": verdict, "findings": len(own)}
+
+    return section | {"parts": [part for _, part in sorted(map(revised, section["parts"]), key=itemgetter(0))]}
 
 
 def in_segment(finding: Row, segment: str) -> Row:
@@ -75,13 +98,11 @@ def _summary(name: str, data: Row) -> Row:
     lowest: Any = min(
         (t for t in margins if t["impact_ratio"] is not None), key=lambda t: t["impact_ratio"], default={}
     )
-    flagged = [finding["severity"] for finding in data["findings"] if finding["severity"] in FLAGGED]
     return {
         "segment": name,
         "n": data["rows"]["analyzed"],
-        "verdict": next(iter(flagged), None) or worst(table["verdict"] for table in margins),
+        "verdict": worst(table["verdict"] for table in margins),
         "reason": None,
-        "findings": len(flagged),
         "impact_ratio": lowest.get("impact_ratio"),
         "extremes": lowest.get("extremes"),
         "impact": margins,

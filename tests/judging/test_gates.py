@@ -92,3 +92,102 @@ def test_the_shipped_gates_stop_the_planted_bias_and_pass_fair_data(name):
 def test_gates_that_make_no_sense_are_refused(gate):
     with pytest.raises(sf.OptionError):
         gates_of([gate])
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("verdict:sex", [("verdict", "INVESTIGATE", "sex")]),
+        (" Verdict : Home town >= monitor ", [("verdict", "MONITOR", "Home town")]),
+        ("caution, MSD > .1,linf", [("verdict", "CAUTION", None), ("msd", 0.1, None), ("linf", None, None)]),
+        (
+            "rows<1,000,rows:a, b<2_000,new",
+            [("rows", 1000, None), ("rows", 2000, "a, b"), ("new", "INVESTIGATE", None)],
+        ),
+        ("impact_ratio:age>=40<0.8", [("impact_ratio", 0.8, "age>=40")]),
+        ("drift>0.05,change:ns:race", [("drift", 0.05, None), ("change", None, "ns:race")]),
+    ],
+)
+def test_the_grammar_reads_what_it_writes(written, read):
+    gates = gates_of(written)
+    assert [(gate.name, gate.limit, gate.attribute) for gate in gates] == read
+    assert gates_of([str(gate) for gate in gates]) == gates
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        ("rows>=1000", "needs < and a whole number"),
+        ("rows<0.5", "a whole number"),
+        ("rows", "put it in quotes"),
+        ("msd:sex", "all attributes at once"),
+        ("change>0.1", "takes no limit"),
+        ("new>=CAUTION", "one of 'MONITOR', 'INVESTIGATE'"),
+        ("true_positive_rate>0.1", "Did you mean 'true_positive_rate_gap'"),
+        ([{"verdict": "sex"}], "no space after its colon"),
+    ],
+)
+def test_a_gate_that_cannot_be_read_is_explained(gate, message):
+    with pytest.raises(sf.OptionError, match=message):
+        gates_of(gate)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fail_on": "verdict:sexx"}, "Did you mean 'sex'"),
+        ({"fail_on": "impact_ratio:sex<0.8", "by": "race"}, "Add that to `by`"),
+        ({"fail_on": "true_positive_rate_gap>0.1"}, "needs `label`"),
+        ({"fail_on": "rows:sex<2", "suppress_below": 10}, "hidden group"),
+        ({"fail_on": "drift", "drift": False}, "`drift` is off"),
+    ],
+)
+def test_a_gate_that_could_never_be_decided_is_refused_before_any_reading(tmp_path, options, message):
+    with pytest.raises(sf.OptionError, match=message):
+        sf.audit_nightly(tmp_path / "absent.csv", state=tmp_path / "state", day="day", **OPTIONS, **options)
+
+
+def test_a_gate_on_one_attribute_ignores_the_others():
+    rows = table(300, 600).assign(religion="one")
+    gates = ["verdict:sex", "verdict:race", "verdict:race>=CAUTION", "verdict:religion"]
+    gates += [f"impact_ratio:{name}<0.8" for name in ("sex", "race", "religion")]
+    expected = ["tripped", "passed", "passed", "undecided", "tripped", "passed", "undecided"]
+    assert statuses(rows, gates, protected=["sex", "race", "religion"]) == expected
+
+
+def test_a_subgroup_trips_the_verdict_of_each_attribute_that_defines_it():
+    rows = table(300, 600)
+    rows.loc[rows.race == "B", "sex"] = rows.sex.map({"F": "M", "M": "F"})
+    rows = rows.merge(pd.DataFrame({"faith": list("xy")}), how="cross")
+    gates = ["verdict:sex", "verdict:race", "verdict:faith", "impact_ratio:sex<0.8"]
+    options = {"protected": ["sex", "race", "faith"], "by": [["sex"], ["race"], ["faith"]]}
+    assert statuses(rows, gates, **options) == ["tripped", "tripped", "passed", "passed"]
+
+
+def test_gates_on_error_rates():
+    rows = pd.concat([table(600, 800).assign(fit=1), table(200, 250).assign(fit=0)])
+    gates = ["true_positive_rate_gap>0.199", "true_positive_rate_gap>0.2", "true_positive_rate_gap:race>0"]
+    gates += ["false_positive_rate_gap>0.049", "false_positive_rate_gap:sex>0.05"]
+    expected = ["tripped", "passed", "passed", "tripped", "passed"]
+    assert statuses(rows, gates, label="fit") == expected
+    assert statuses(rows, gates, label="fit", reference={"sex": "F"}, suppress_below=5000) == expected
+    few = pd.DataFrame({"race": "C", "sex": "F", "ok": [0, 1], "n": [2, 1], "fit": 1})
+    assert statuses(pd.concat([rows, few]), "true_positive_rate_gap:race>0.1", label="fit") == ["passed"]
+    unlabeled = pd.concat([rows, few.assign(n=500, fit=None)])
+    assert statuses(unlabeled, "true_positive_rate_gap:race>0.1", label="fit") == ["undecided"]
+    only_the_selected = rows.assign(fit=rows.fit.where(rows.ok == 1))
+    assert statuses(only_the_selected, gates, label="fit") == ["undecided"] * 5
+
+
+def test_the_least_rows_are_those_analyzed_of_all_or_of_each_known_group():
+    more = pd.DataFrame({"race": [None, "A"], "sex": ["F", "X"], "ok": [1, None], "n": [5, 3000]})
+    gates = ["rows<4005", "rows<4006", "rows:race<2000", "rows:race<2001", "rows:sex<1"]
+    assert statuses(pd.concat([table(5, 5), more]), gates) == ["passed", "tripped", "passed", "tripped", "tripped"]
+
+
+def test_an_amount_has_verdicts_by_attribute():
+    rows = lending(2000).assign(faith="one")
+    rows["pay"] = np.random.default_rng(0).normal(100, 5, len(rows)) - 20 * (rows.sex == "Female")
+    gates = ["verdict:sex", "verdict:race", "verdict:faith"]
+    report = sf.audit(rows, protected=["sex", "race", "faith"], amount="pay", favorable="high", fail_on=gates)
+    assert [gate["status"] for gate in report.to_dict()["gates"]] == ["tripped", "passed", "undecided"]

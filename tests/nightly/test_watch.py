@@ -14,7 +14,7 @@ from benchmarks import changes as simulated
 from sparkfair.cli import main
 from sparkfair.nightly.splitting import DAY
 from sparkfair.nightly.watch.comparison import Comparison
-from sparkfair.nightly.watch.detection import SPANS
+from sparkfair.nightly.watch.detection import SPANS, Detector
 from sparkfair.nightly.watch.panel import Panel
 from sparkfair.nightly.watch.proposals import Proposals, spans_of
 
@@ -57,7 +57,7 @@ def gate(report):
 
 
 def status(report):
-    return [each["status"] for each in report.to_dict()["history"]["changes"] if each["key"].startswith("fall")]
+    return [each["status"] for each in report.to_dict()["history"]["changes"] if "fall in" in each["key"]]
 
 
 def test_a_new_gap_is_noticed_long_before_the_window_shows_it(night):
@@ -121,6 +121,46 @@ def test_a_shift_between_strata_is_no_change(night):
     assert changes(night(table, strata="job", recount=True)) == []
 
 
+def with_canary(number, stable, canary, present="1"):
+    parts = {"stable": days(number, stable, rows=1900), "canary": days(number, canary, present, rows=100, seed=1)}
+    return pd.concat([table.assign(model=name) for name, table in parts.items()])
+
+
+@pytest.mark.parametrize("launched", [0, 27, 40])
+def test_a_change_in_a_canary_with_a_twentieth_of_the_rows_is_named(night, launched):
+    table = with_canary(52, GAPS, f"{GAPS} * (1 - 0.7 * (sex == 'F') * (t >= 40))", f"1 * (t >= {launched})")
+    report = night(table, segments="model", fail_on=["change", "change:sex", "change:race"])
+    data = report.to_dict()
+    assert changes(report) == ["sex = F, in model = canary"]
+    assert [each["status"] for each in data["gates"]] == ["tripped", "tripped", "passed"]
+    assert data["gates"][0]["reason"].endswith("in model = canary.")
+    assert data["segments"]["parts"][0]["segment"] == "model = canary"
+    [found] = data["history"]["watch"]["changes"]
+    recent = table[(table.model == "canary") & (table.sex == "F") & (table.day >= found["first"])]
+    assert (found["n"], found["borrowed_baseline"]) == (recent.n.sum(), launched > 0)
+    assert changes(night(table, recount=True)) == []
+
+
+def test_a_new_model_that_takes_all_the_rows_is_held_against_the_old(night):
+    table = days(42, "0.5 * (1 - 0.4 * (race == 'B') * (t >= 40))")
+    report = night(table.assign(model=np.where(table.t < 40, "v1", "v2")), segments="model")
+    assert changes(report) == ["race = B, in model = v2"]
+
+
+def test_a_segment_s_change_ends_when_it_leaves_the_window(night):
+    table = with_canary(52, GAPS, f"{GAPS} * (1 - 0.8 * (sex == 'F'))", "(t >= 40) * (t < 48)")
+    seen = [status(night(table, last, segments="model", window=3)) for last in (46, 49, 50, 51)]
+    assert seen == [["new"], ["ongoing"], ["resolved"], []]
+
+
+def test_a_shift_between_segments_is_no_change_and_they_share_alpha(night, monkeypatch):
+    alphas, run = [], Detector.run
+    monkeypatch.setattr(Detector, "run", lambda self, *earlier: (alphas.append(self.alpha), run(self, *earlier)))
+    easy, hard = days(46, "0.7 + 0 * t", "1 - 0.8 * (race == 'B') * (t >= 40)"), days(46, "0.2 + 0 * t")
+    assert changes(night(pd.concat([easy.assign(job="easy"), hard.assign(job="hard")]), segments="job")) == []
+    assert len(alphas) == 3 and sum(alphas) == pytest.approx(0.05)
+
+
 def test_a_change_is_reported_until_it_reverts_and_can_come_again(night):
     table = days(72, "0.5 * (1 - 0.4 * (race == 'B') * ((t >= 35) & (t < 50) | (t >= 70)))")
     seen = [status(night(table, last, window=2)) for last in (34, 36, 37, 49, 52, 53, 69, 71)]
@@ -159,13 +199,12 @@ def test_a_test_that_cannot_be_made_does_not_pass(night, options, reason):
     assert reason in found["unmeasured"][-1]
 
 
-def test_the_gate_needs_a_day_and_a_nightly_run(night):
+def test_the_gate_needs_a_day(night):
     table = days(2, GAPS)
     with pytest.raises(sf.OptionError, match="Give `change_since`"):
         night(table, change_since=None)
     with pytest.raises(sf.OptionError, match="earlier `baseline_from`"):
         night(table, baseline_from=date(SINCE))
-    assert gate(sf.audit(table, **COUNTING, fail_on="change")) == "undecided"
 
 
 def test_suppression_withholds_figures_and_the_ends_of_ranges(night):

@@ -78,3 +78,30 @@ def test_a_nightly_run_follows_each_segments_findings(traffic, tmp_path):
     assert [changes(day) for day in (1, 2, 3)] == [
         {"sex = F, in model = canary": status} for status in ("new", "ongoing", "resolved")
     ]
+
+
+def gates(rows, fail_on, **options):
+    report = sf.audit(rows, **DECISION, segments="model", fail_on=fail_on, **options)
+    return [gate["status"] for gate in report.to_dict()["gates"]]
+
+
+def test_gates_hold_in_each_segment_but_rows_are_of_all_unless_they_name_it(traffic):
+    fail_on = ["rows<40000", "verdict:sex", "rows:model<1000", "verdict:race", "rows:model<3000"]
+    assert gates(traffic, fail_on) == ["passed", "tripped", "passed", "passed", "tripped"]
+
+
+def test_a_small_segment_decides_no_gate_by_chance(traffic):
+    stray = pd.DataFrame({"sex": list("FFMM"), "race": "a", "model": "stray", "y": [0, 1, 1, 1]})
+    rows, fail_on = pd.concat([traffic[traffic.model != "canary"], stray]), ["verdict", "impact_ratio<0.8"]
+    assert gates(rows, fail_on) == ["passed", "passed"]
+    assert gates(rows, fail_on, small_size=4) == ["undecided", "tripped"]
+
+
+def test_a_canary_with_no_labels_yet_is_still_audited(traffic):
+    rows = traffic.assign(fit=pd.Series(traffic.index % 2).where(traffic.model != "canary"))
+    assert gates(rows, ["verdict", "true_positive_rate_gap>0.5"], label="fit") == ["tripped", "undecided"]
+
+
+def test_a_segment_that_lacks_the_reference_stops_no_other(traffic):
+    rows = traffic[(traffic.model != "old") | (traffic.race != "a")]
+    assert gates(rows, ["verdict", "verdict:race"], reference={"race": "a"}) == ["tripped", "undecided"]

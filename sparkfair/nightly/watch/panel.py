@@ -14,7 +14,7 @@ from sparkfair.counts.counts import Counts
 from sparkfair.counts.rules import Condition, Rule
 from sparkfair.nightly.splitting import DAY
 from sparkfair.stats.arrays import equal_shares
-from sparkfair.stats.grouping import code_type, group
+from sparkfair.stats.grouping import Grouping, code_type, group
 from sparkfair.subgroups.search.axes import Axis, Choice
 
 _STEPS = 10
@@ -47,6 +47,8 @@ class Panel:
     axes: tuple[Axis, ...]
     """Those of the protected attributes. Cells are also kept apart by the strata."""
     codes: tuple[np.ndarray, ...]
+    strata: dict[str, np.ndarray]
+    """Each cell's code for the other attributes."""
     size: int
     """The number of cells."""
     days: np.ndarray
@@ -79,6 +81,7 @@ class Panel:
             attributes,
             tuple(axes[i] for i in searched),
             tuple(codes[i][by_cell.sample] for i in searched),
+            {axis.name: codes[i][by_cell.sample] for i, axis in enumerate(axes) if i not in searched},
             len(by_cell),
             days,
             (start, end),
@@ -126,6 +129,28 @@ class Panel:
         kept = ~(inside[self.cell] & ((self.days >= first) & (self.days <= last))[self.day])
         return replace(self, day=self.day[kept], cell=self.cell[kept], sums=self.sums[:, kept])
 
+    def grouped(self, strata: Sequence[str]) -> Grouping:
+        """The cells by some of the `strata`."""
+        return self._grouped([self.strata[name] for name in strata])
+
+    def pooled(self, strata: Sequence[str]) -> Panel:
+        """With the cells that differ only in some of the `strata` joined. The entries stay as they are."""
+        others = {name: codes for name, codes in self.strata.items() if name not in strata}
+        cells = self._grouped([*self.codes, *others.values()])
+        return replace(self, strata=others)._with_cells(cells.sample, cells.ids[self.cell])
+
+    def taken(self, entries: np.ndarray) -> Panel:
+        """Only a mask of the entries, and the days and cells that they have."""
+        kept = np.flatnonzero(entries)
+        days, cells = (
+            group([self.day[kept]], [len(self.days)], len(kept)),
+            group([self.cell[kept]], [self.size], len(kept)),
+        )
+        present = self.day[kept[days.sample]]
+        start, end = map(int, np.searchsorted(present, self.baseline))
+        own = replace(self, days=self.days[present], baseline=(start, end), day=days.ids, sums=self.sums[:, kept])
+        return own._with_cells(self.cell[kept[cells.sample]], cells.ids)
+
     def inside(self, choice: Choice) -> np.ndarray:
         """A mask of the cells that a rule covers."""
         inside = np.ones(self.size, bool)
@@ -142,6 +167,13 @@ class Panel:
 
     def choice(self, conditions: Sequence[Condition]) -> Choice:
         return {each.attribute: each.admits(self.attributes[each.attribute]) for each in conditions}
+
+    def _grouped(self, codes: Sequence[np.ndarray]) -> Grouping:
+        return group(codes, [int(each.max()) + 1 for each in codes], self.size)
+
+    def _with_cells(self, kept: np.ndarray, cell: np.ndarray) -> Panel:
+        strata = {name: codes[kept] for name, codes in self.strata.items()}
+        return replace(self, codes=tuple(codes[kept] for codes in self.codes), strata=strata, size=len(kept), cell=cell)
 
     def _entries(self, start: int, end: int) -> slice:
         return slice(*np.searchsorted(self.day, [start, end]))

@@ -5,23 +5,26 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
 
 import numpy as np
 
 from sparkfair.errors import LimitError
-from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED, stored_condition, stored_rule
+from sparkfair.judging.finding import SEVERITIES
+from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED, rise_from, stored_condition, stored_rule
 from sparkfair.nightly.store import DailyCounts
 from sparkfair.nightly.watch.detection import Change, Detector
 from sparkfair.nightly.watch.panel import Panel, share
 from sparkfair.nightly.watch.proposals import Proposals
+from sparkfair.nightly.watch.subjects import LEAST_DAYS, Subject, in_segments, shares_of
 from sparkfair.options.commands import NightlyOptions
+from sparkfair.report.segments import in_segment
 from sparkfair.schema import FindingData, Row
 from sparkfair.subgroups.ratios import MIN_SIZE
 from sparkfair.text import people, percent, printable
 from sparkfair.verdicts import INVESTIGATE, MONITOR
 
 MEASURE = "fall in selection rate"
-LEAST_DAYS = 7
 _DAYS_SHOWN = 60
 _TRACKED = ("key", "who", "severity", "since")
 
@@ -37,10 +40,12 @@ class Watch:
     findings: list[FindingData] = field(default_factory=list)
     statuses: list[Row] = field(default_factory=list)
     """In the form of `changes.published`."""
+    standing: list[Row] = field(default_factory=list)
+    """The findings in the form of `changes.track`, for the gates."""
 
 
-def watch(store: DailyCounts, run: NightlyOptions, last: date, before: Row | None) -> Watch:
-    """Test the days up to `last`. `before` is an earlier night's record."""
+def watch(store: DailyCounts, run: NightlyOptions, window: tuple[date, date], before: Row | None) -> Watch:
+    """Test the days up to the window's last. `before` is an earlier night's record."""
     since, first = run.change_since, run.baseline_from or run.watched_from
     assert since and first
     settings = [str(first), str(since)]
@@ -49,31 +54,52 @@ def watch(store: DailyCounts, run: NightlyOptions, last: date, before: Row | Non
     result = Watch({"since": str(since), "baseline": None, "undecided": None, "changes": []}, earlier)
     if before and before is not earlier:
         result.statuses = [_status(old, RESOLVED, "the baseline was moved") for old in before["open"]]
-    if isinstance(detector := _detector(store, run, first, since, last), str):
-        result.section["undecided"] = detector
+    if isinstance(subjects := _subjects(store, run, first, since, window), str):
+        result.section["undecided"] = subjects
         result.statuses += [_status(old, ONGOING, "it could not be tested in this run") for old in earlier["open"]]
         return result
-    panel = detector.panel
-    were_open, were_reverted = ([_loaded(each, panel) for each in earlier[kind]] for kind in ("open", "reverted"))
-    detector.run(*([each for each in own if panel.inside(each.choice).any()] for own in (were_open, were_reverted)))
-    days = panel.days[slice(*panel.baseline)]
-    result.section["baseline"] = {"first": _written(days[0]), "last": _written(days[-1])}
+    segments = [subject.segment for subject in subjects]
+    result.section |= {"baseline": _baseline(subjects[0].panel), "segments": segments[1:]}
+    result.record = {"settings": settings, "open": [], "reverted": []}
+    deadline = time.monotonic() + run.time_limit
+    least = max(run.given().get("min_size", MIN_SIZE), run.suppress_below or 0)
+    for subject, share_of_alpha in zip(subjects, shares_of(subjects), strict=True):
+        proposals = Proposals(subject.panel, run.max_conditions, deadline)
+        _test(subject, Detector(subject.panel, proposals, run.alpha * share_of_alpha, least), run, earlier, result)
+    gone = (old for old in earlier["open"] if old.get("segment") not in segments)
+    result.statuses += [_status(old, RESOLVED, "its segment has no outcomes in this window") for old in gone]
+    result.findings.sort(key=lambda finding: -finding["size"])
+    return result
+
+
+def _test(subject: Subject, detector: Detector, run: NightlyOptions, earlier: Row, result: Watch) -> None:
+    """Add what has become of one subject to the `result`."""
+    panel, named = subject.panel, {"segment": subject.segment} if subject.segment else {}
+    were_open, were_reverted = (
+        [(old, _loaded(old, panel)) for old in earlier[kind] if old.get("segment") == subject.segment]
+        for kind in ("open", "reverted")
+    )
+    detector.run(*([own for _, own in olds if panel.inside(own.choice).any()] for olds in (were_open, were_reverted)))
     if detector.proposals.unfinished:
         result.section["undecided"] = "its search stopped at the time limit"
-    result.record = {"settings": settings, "open": [], "reverted": [_stored(each, panel) for each in detector.reverted]}
-    pairs = list(zip(earlier["open"], were_open, strict=True))
+    result.record["reverted"] += [_stored(each, panel) | named for each in detector.reverted]
     for change in detector.open:
         shown = _measured(change, detector, run)
-        finding = _finding(shown, result.section["baseline"], run)
-        continued = any(detector.overlap(own, change) for own in were_open)
+        finding: Any = _finding(shown, subject, run)
+        if subject.segment:
+            finding = in_segment(finding, subject.segment)
+            shown |= {"who": finding["who"], **named, "borrowed_baseline": subject.borrowed}
+        severities = [old["severity"] for old, own in were_open if detector.overlap(own, change)]
+        was, severity = min(severities, key=SEVERITIES.index, default=None), finding["severity"]
         tracked = {**finding, "since": shown["first"]}
+        status = _status(tracked, ONGOING if was else NEW, rise_from(was, severity)) | {"listed": True}
         result.findings.append(finding)
         result.section["changes"].append(_without_figures(shown) if run.suppress_below else shown)
-        result.statuses.append(_status(tracked, ONGOING if continued else NEW, None) | {"listed": True})
-        result.record["open"].append(_stored(change, panel) | {name: tracked[name] for name in _TRACKED})
-    gone = (old for old, own in pairs if not any(detector.overlap(own, change) for change in detector.open))
+        result.statuses.append(status)
+        result.standing.append(status | named | {"was": was, "by_attribute": dict.fromkeys(change.choice, severity)})
+        result.record["open"].append(_stored(change, panel) | named | {name: tracked[name] for name in _TRACKED})
+    gone = (old for old, own in were_open if not any(detector.overlap(own, change) for change in detector.open))
     result.statuses += [_status(old, RESOLVED, "the group is back at its baseline") for old in gone]
-    return result
 
 
 def check_record(record: Row) -> None:
@@ -81,14 +107,19 @@ def check_record(record: Row) -> None:
     date.fromisoformat(record["settings"][1])
     for change in (*record["open"], *record["reverted"]):
         stored_rule(change["conditions"])
+        "".join([change.get("segment", "")])
         date.fromordinal(min(change["first"], change["last"]))
     "".join(change[name] for change in record["open"] for name in _TRACKED)
+    for change in record["open"]:
+        SEVERITIES.index(change["severity"])
 
 
-def _detector(store: DailyCounts, run: NightlyOptions, first: date, since: date, last: date) -> Detector | str:
-    """Or else why there can be no test."""
+def _subjects(
+    store: DailyCounts, run: NightlyOptions, first: date, since: date, window: tuple[date, date]
+) -> list[Subject] | str:
+    """All together and then the segments, or else why there can be no test."""
     try:
-        counts = store.by_day(run.watched_from or first, last)
+        counts = store.by_day(run.watched_from or first, window[1])
     except LimitError:
         return "its days have too many cells for `max_cells`"
     if counts is None or not len(counts.cells.n):
@@ -103,9 +134,12 @@ def _detector(store: DailyCounts, run: NightlyOptions, first: date, since: date,
         return f"it needs {LEAST_DAYS} days with outcomes before that day, to learn how days differ"
     if start == end:
         return "no day of the baseline has outcomes"
-    proposals = Proposals(panel, run.max_conditions, time.monotonic() + run.time_limit)
-    least = max(run.given().get("min_size", MIN_SIZE), run.suppress_below or 0)
-    return Detector(panel, proposals, run.alpha, least)
+    return [Subject(None, panel), *in_segments(panel, run.segments, window[0].toordinal())]
+
+
+def _baseline(panel: Panel) -> Row:
+    days = panel.days[slice(*panel.baseline)]
+    return {"first": _written(days[0]), "last": _written(days[-1])}
 
 
 def _measured(change: Change, detector: Detector, run: NightlyOptions) -> Row:
@@ -145,9 +179,11 @@ def _ratios(panel: Panel, inside: np.ndarray) -> list[Row]:
     return [{"day": _written(day), "value": ratio if known else None} for day, ratio, known in days][-_DAYS_SHOWN:]
 
 
-def _finding(shown: Row, baseline: Row, run: NightlyOptions) -> FindingData:
+def _finding(shown: Row, subject: Subject, run: NightlyOptions) -> FindingData:
     days = f"On {shown['last']}" if shown["first"] == shown["last"] else f"From {shown['first']} to {shown['last']}"
-    then = " to ".join(dict.fromkeys(baseline.values()))
+    then = " to ".join(dict.fromkeys(_baseline(subject.panel).values()))
+    if subject.borrowed:
+        then += ", of all segments together, as this one is too new for its own"
     beyond = "more than chance and the usual variation between days explain"
     if run.suppress_below:
         text = f"{days}, this group fared worse than in the baseline ({then}), by {beyond}. The figures are withheld."
