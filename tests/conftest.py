@@ -63,6 +63,8 @@ def spark(tmp_path_factory, free_port, serving):
     folder = tmp_path_factory.mktemp("spark")
     settings = SETTINGS | MODES[MODE] | {"spark.sql.warehouse.dir": str(folder / "warehouse")}
     with contextlib.ExitStack() as servers:
+        # Or the driver would read every test's small files itself, and Spark's side would go untested.
+        servers.enter_context(pytest.MonkeyPatch.context()).setattr("sparkfair.engines.spark.executors.DRIVER_BYTES", 0)
         if MODE == "connect":
             port = free_port()
             servers.enter_context(serving(_connect_server(settings, port), port, folder))

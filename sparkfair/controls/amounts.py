@@ -11,7 +11,8 @@ import pandas as pd
 
 from sparkfair.controls.design import Design
 from sparkfair.controls.gaps import MeanGaps, with_shares
-from sparkfair.engines.matrix import Ranked, Totals
+from sparkfair.engines.kernel.sums import Totals
+from sparkfair.engines.matrix import Ranked
 from sparkfair.impact import frames
 from sparkfair.result import Result
 from sparkfair.schema import AmountsData, Row

@@ -14,8 +14,10 @@ from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.counts.doubts import likely_codes, refuse_doubtful
 from sparkfair.engines.dataset import Dataset
-from sparkfair.engines.matrix import PERSON, Key, Layout, Matrix
-from sparkfair.engines.opening import rereadable
+from sparkfair.engines.kernel.sums import Key
+from sparkfair.engines.matrix import PERSON, Layout, Matrix
+from sparkfair.engines.opening import matrix_of, rereadable
+from sparkfair.engines.recording import RecordingTable
 from sparkfair.engines.tally import NUMERIC_SHARE
 from sparkfair.errors import DataError, LimitError, values_seen
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
@@ -31,6 +33,8 @@ CONSTANT = "constant"
 
 _NUMBER, _STRAY = FAVORABLE, UNFAVORABLE
 _EXTREMES = 6
+_LATER = RecordingTable()
+"""Notes how the columns of the regression are read, for whichever reader suits the table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,24 +163,24 @@ def design_of(
             columns[f"c{i}"] = source.codes(attribute, attribute.bin_of)
             controls.append(Term(name, None, Factor.of(f"c{i}", name, own), _unknown(attribute)))
             continue
-        x, states = source.number(name), Factor.of(f"c{i}", _state(name), own)
+        x, states = source.number(name, _LATER), Factor.of(f"c{i}", _state(name), own)
         unknown = int(states.people[0]) if states.names[0] == str(ABSENT) else 0
         if unknown == own.rows.analyzed:
             raise DataError(f"The control {name!r} has no number in any analyzed row. Drop it, or correct it.")
-        columns |= {f"x{i}": x} | ({f"c{i}": table.where(x > -math.inf, 1, 0)} if unknown else {})
+        columns |= {f"x{i}": x} | ({f"c{i}": _LATER.where(x > -math.inf, 1, 0)} if unknown else {})
         controls.append(Term(name, f"x{i}", states if unknown else None, unknown))
-    columns |= {role: table.number(name) for role, name in (numbers or {}).items()}
-    columns |= {role: table.raw(name) for role, name in (labels or {}).items()}
+    columns |= {role: _LATER.number(name) for role, name in (numbers or {}).items()}
+    columns |= {role: _LATER.raw(name) for role, name in (labels or {}).items()}
     sizes = {"people": source.spec.frequency, "weight": source.spec.weight}
-    columns |= {role: table.number(name) for role, name in sizes.items() if name}
+    columns |= {role: _LATER.number(name) for role, name in sizes.items() if name}
     if options.person:
-        columns[PERSON] = table.identities(options.person)
+        columns[PERSON] = _LATER.identities(options.person)
     kept = columns["y"] > -math.inf
     if "people" in columns:
         kept &= columns["people"] > 0
     elif own.rows.analyzed == own.rows.total:
-        kept = table.constant(True)
-    rows = table.matrix(columns, kept)
+        kept = _LATER.constant(True)
+    rows = matrix_of(table, columns, kept)
 
     # A table of frequencies has fewer rows than people, so its sample is a share of unknown size.
     share = min(SAMPLE_ROWS / (rows.size() if "people" in columns else counts.rows.analyzed), 1.0)
@@ -250,9 +254,9 @@ class _Source:
 
     def outcome(self, counts: AnyCounts) -> dict[str, Any]:
         """`y`, which is missing in the rows that are not analyzed."""
-        table, spec = self.table, self.spec
+        table, spec = _LATER, self.spec
         if amount := self.options.amount:
-            x = self.number(amount)
+            x = self.number(amount, table)
             return {"y": table.log(x) if self.options.log else x, "amount": x}
 
         def sides(name: str) -> Any:
@@ -264,10 +268,10 @@ class _Source:
         return {"y": table.where(side >= 0, side * 1.0, None)}
 
     def codes(self, attribute: Attribute, code_of: np.ndarray) -> Any:
-        return self.table.seen_code(attribute.lookup(code_of))
+        return _LATER.seen_code(attribute.lookup(code_of))
 
-    def number(self, name: str) -> Any:
-        return self.table.number(name, Numbers(self.spec.missing_numbers(name)))
+    def number(self, name: str, table: Dataset | RecordingTable) -> Any:
+        return table.number(name, Numbers(self.spec.missing_numbers(name)))
 
     def refuse_codes(self, name: str, values: np.ndarray) -> None:
         """A code such as 9999 for "not known" would bend the whole fit."""
@@ -287,7 +291,7 @@ class _Source:
 
     def _states(self, name: str) -> Any:
         """Whether each value is a number, is not known, or can be neither."""
-        table, x = self.table, self.number(name)
+        table, x = self.table, self.number(name, self.table)
         states = table.code(self._lookup(name)) if name in self._text else table.where(x > -math.inf, _NUMBER, ABSENT)
         return table.where(x <= 0, _STRAY, states) if self.options.log and name == self.options.amount else states
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparkfair.controls.design import Design, Term
-from sparkfair.engines.matrix import Cross, Matrix, Summed, Totals, in_one_scan
+from sparkfair.engines.kernel.sums import Summed, Totals
+from sparkfair.engines.matrix import Cross, Matrix, in_one_scan
 from sparkfair.errors import DataError, require_unchanged
 from sparkfair.stats.equations import Equations
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparkfair.engines.matrix import PERSON, Key, Matrix, Summed, Totals
+from sparkfair.engines.kernel.sums import Key, Summed, Totals
+from sparkfair.engines.matrix import PERSON, Matrix
 from sparkfair.impact.means import Means
 from sparkfair.stats.arrays import divide
 

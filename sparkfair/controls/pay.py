@@ -12,7 +12,8 @@ import pandas as pd
 from sparkfair.controls.amounts import BANDS, Amounts
 from sparkfair.controls.design import Design
 from sparkfair.controls.gaps import share_of
-from sparkfair.engines.matrix import Ranked, Summed, Totals
+from sparkfair.engines.kernel.sums import Summed, Totals
+from sparkfair.engines.matrix import Ranked
 from sparkfair.errors import DataError
 from sparkfair.impact import frames
 from sparkfair.result import Result

@@ -12,7 +12,8 @@ from sparkfair.controls.design import Design, Term
 from sparkfair.controls.effects import MOST_LOGIT, STEPS_PER_LOGIT, Chances, Estimates
 from sparkfair.controls.fitting import Model, Predicted, fit
 from sparkfair.controls.moments import Moments
-from sparkfair.engines.matrix import PERSON, Cross, Summed, Totals, blocks, in_one_scan
+from sparkfair.engines.kernel.sums import Summed, Totals
+from sparkfair.engines.matrix import PERSON, Cross, blocks, in_one_scan
 from sparkfair.errors import DataError, LimitError
 from sparkfair.stats.arrays import divide
 from sparkfair.text import counted

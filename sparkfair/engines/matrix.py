@@ -11,35 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from sparkfair.engines.kernel.sums import Key, Product, Summed, Totals
 from sparkfair.meaning.arithmetic import Arithmetic
 
 PERSON = "person"
-Product = tuple[Any, ...]
-"""Columns to multiply. None among them stands for 1."""
-Key = tuple[Any, int]
-"""A column of codes, and how many there are."""
-
 _CELLS_PER_BLOCK = 20_000
-
-
-class Totals(NamedTuple):
-    """A request for the sums of `values` in each occupied cell of `keys`, and of `overall` in all the rows."""
-
-    keys: Sequence[Key]
-    values: Sequence[Product]
-    overall: Sequence[Product] = ()
-    pairs: Sequence[tuple[int, int]] = ()
-    """For a scan by person: which two of a person's sums of `values` to multiply. Those products are summed.
-    The position -1 stands for 1, so (-1, -1) counts the people."""
-
-
-class Summed(NamedTuple):
-    """The cells are in the order of their codes."""
-
-    codes: list[np.ndarray]
-    sums: np.ndarray
-    """As [value or pair, cell]."""
-    overall: np.ndarray
 
 
 class Ranked(NamedTuple):
@@ -54,8 +30,6 @@ class Matrix(Arithmetic, ABC):
     """Named columns: doubles, and codes from 0. An expression over them lasts until the next scan."""
 
     _columns: dict[str, Any]
-    exp: Any
-    log1p: Any
     tolerance: float
     """How close a fit must come, in standard errors, before its last step. It is wider where a scan costs more."""
 
@@ -71,14 +45,6 @@ class Matrix(Arithmetic, ABC):
     @abstractmethod
     def assign(self, columns: Mapping[str, Any]) -> None:
         """Set columns for good."""
-
-    @abstractmethod
-    def filled(self, x: Any) -> Any:
-        """With 0 for a missing number."""
-
-    @abstractmethod
-    def whole(self, x: Any) -> Any:
-        """Doubles that are whole, as codes."""
 
     @abstractmethod
     def size(self) -> int: ...

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sparkfair.engines.dataset import Dataset
+from sparkfair.engines.kernel.formulas import Formula, Program
 from sparkfair.engines.local.dataset import LocalDataset
 from sparkfair.engines.local.files import StreamedDataset
+from sparkfair.engines.matrix import Matrix
 from sparkfair.io.batches import Batches
 from sparkfair.io.opening import is_local, opened, read, recognised
 from sparkfair.io.source import Source
 from sparkfair.options.spec import DESIGN_SUFFIX
 from sparkfair.spark.failures import spark_errors
 from sparkfair.spark.sessions import spark_installed
+from sparkfair.spark.transfer import decoded
 
 
 def dataset_of(data: Any) -> Dataset:
@@ -48,6 +51,15 @@ def _streamed(batches: Batches, source: Source, columns: Sequence[str]) -> Datas
     return StreamedDataset(batches, lambda: open_dataset(replace(source, engine="spark"), columns))
 
 
+def matrix_of(table: Dataset, columns: Mapping[str, Formula], kept: Formula) -> Matrix:
+    """The formulas of a `RecordingTable`, in the rows that meet the condition `kept`."""
+    if isinstance(table, LocalDataset):
+        return table.matrix(*Program((dict(columns), kept)).run(table))
+    from sparkfair.engines.spark.file_matrix import FileMatrix
+
+    return FileMatrix(table, columns, kept)
+
+
 @contextlib.contextmanager
 def rereadable(data: Any, columns: Iterable[str | None]) -> Iterator[Dataset]:
     """Some columns of `data` for an analysis that reads the rows more than once."""
@@ -56,4 +68,17 @@ def rereadable(data: Any, columns: Iterable[str | None]) -> Iterator[Dataset]:
     if table.design:
         names = list(dict.fromkeys([*names, table.design.removesuffix(DESIGN_SUFFIX), table.design]))
     with spark_errors():
-        yield table.once(names)
+        yield (table is not data and _in_process(table, names)) or table.once(names)
+
+
+def _in_process(table: Dataset, names: Sequence[str]) -> Dataset | None:
+    """A few small files are read once, here, where Spark would start a job for each pass."""
+    if isinstance(table, LocalDataset):
+        return table
+    from sparkfair.engines.spark.executors import small_table
+
+    if (rows := small_table(table.frame, names)) is None:
+        return None
+    local = LocalDataset(decoded(rows))
+    local.design, local.nested = table.design, table.nested
+    return local

@@ -12,6 +12,8 @@ class Arithmetic:
 
     log: Any = np.log
     log10: Any = np.log10
+    log1p: Any = np.log1p
+    exp: Any = np.exp
     abs: Any = np.abs
     signum: Any = np.sign
     floor: Any = np.floor
@@ -22,6 +24,14 @@ class Arithmetic:
 
     def at_most(self, x: Any, most: float) -> Any:
         return np.minimum(x, most)
+
+    def filled(self, x: Any) -> Any:
+        """With 0 for a missing number."""
+        return np.where(missing, 0.0, x) if (missing := np.isnan(x)).any() else x
+
+    def whole(self, x: Any) -> Any:
+        """Doubles that are whole, as codes."""
+        return x.astype(np.int32)
 
     def let(self, expression: Any) -> Any:
         """An expression that is computed once, however often it is used."""

@@ -7,14 +7,16 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparkfair.meaning.numbers import Numbers, stripped_sql
-from sparkfair.options.spec import Spec
 from sparkfair.spark.sql import array, literal
 from sparkfair.values import MISSING, NARROW, NO_VALUE, NOT_A_NUMBER, Key, Value, key_of, plain
+
+if TYPE_CHECKING:
+    from sparkfair.options.spec import Spec
 
 FAVORABLE, UNFAVORABLE, ABSENT, NEITHER = 1, 0, -1, -2
 _WHOLE_TYPES = ("tinyint", "smallint", "int", "bigint")

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparkfair.options.spec import Spec
 from sparkfair.spark.sql import as_number, literal
 from sparkfair.values import NUMBER_FORMS, NUMBERS, TRUTH, float32_twin, plain
+
+if TYPE_CHECKING:
+    from sparkfair.options.spec import Spec
 
 _SPACES = r"[\s\p{Z}\x1c-\x1f\x85]"  # in Java, what str.strip removes
 _NUMERIC_TYPES = ("tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "boolean")

@@ -1,8 +1,11 @@
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from sparkfair.controls import design
+from sparkfair.spark.internals import is_connect
 
 
 @pytest.fixture
@@ -28,6 +31,25 @@ def people():
 def sampled(monkeypatch):
     """Treats a small table as one too large to fetch, so that the engine does the sums."""
     monkeypatch.setattr(design, "SAMPLE_ROWS", 600)
+
+
+@pytest.fixture(params=["Spark's reader", "executors", "driver"])
+def reader(request, spark, monkeypatch, caplog):
+    """Has each of the three read a small file, and checks that Spark's own took no sum in place of the kernel."""
+    from sparkfair.engines.spark import executors
+
+    if request.param != "Spark's reader":
+        if is_connect(spark):
+            pytest.skip("needs classic Spark")
+        monkeypatch.setattr(
+            executors, *(("FEWEST_BYTES", 0) if request.param == "executors" else ("DRIVER_BYTES", 2**26))
+        )
+    caplog.set_level(logging.INFO, "sparkfair")
+    yield
+    declined = [
+        r.message for r in caplog.get_records("call") if "reader sums" in r.message and "person" not in r.message
+    ]
+    assert bool(declined) == (request.param == "Spark's reader"), declined
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ def test_a_gap_in_one_category_is_found_and_the_directives_figures_are_right(peo
         )
 
 
-def test_spark_gives_the_same_report(people, on_spark, sampled):
+def test_spark_gives_the_same_report(people, on_spark, sampled, reader):
     table = with_bonus(people(2000).assign(age=lambda t: 20 + t["id"] % 45, pay=lambda t: t["pay"].where(t["id"] > 9)))
     asked = {"protected": ["sex", "age"], "strata": "job", "weight": "w", "pay_transparency": LAW, **PAY}
     local, found = sf.audit(table, **asked), sf.audit(on_spark(table), **asked)

@@ -26,7 +26,7 @@ def test_pairs_are_those_of_brute_force(people):
 
 
 @pytest.mark.slow
-def test_spark_lists_the_same_files(people, on_spark, sampled):
+def test_spark_lists_the_same_files(people, on_spark, sampled, reader):
     table = people(3000).assign(id=lambda t: "file " + t["id"].astype(str), debt=lambda t: t["debt"].round(1))
     found, expected = (sf.matched_pairs(each, **ASKED) for each in (on_spark(table), table))
     pd.testing.assert_frame_equal(found, expected, atol=1e-5, check_dtype=False)

@@ -92,7 +92,7 @@ def test_a_start_from_a_sample_and_frequencies_change_nothing(people, request, o
 
 
 @pytest.mark.parametrize("asked", [HIRED, pytest.param(PAY | {"weight": "w", "person": "who"}, marks=pytest.mark.slow)])
-def test_spark_sums_what_this_process_does(people, on_spark, sampled, asked):
+def test_spark_sums_what_this_process_does(people, on_spark, sampled, reader, asked):
     table = people(6000, jobs=70)
     table.loc[::9, "debt"], table.loc[::31, "job"], table.loc[::50, "race"] = np.nan, None, None
     expected, found = (sf.adjusted(t, **GROUPS, **asked, controls=CONTROLS) for t in (table, on_spark(table)))
@@ -101,6 +101,29 @@ def test_spark_sums_what_this_process_does(people, on_spark, sampled, asked):
         own, other = (getattr(each, name).filter(regex="^(?!p_|log10|share)") for each in (found, expected))
         pd.testing.assert_frame_equal(own, other, rtol=2e-3, atol=1e-3 if name == "proxies" else 1e-4)
     assert found.people == expected.people
+
+
+@pytest.mark.slow
+@pytest.mark.classic
+def test_the_kernel_adds_up_blocks_and_tasks_in_four_scans(people, spark, tmp_path, monkeypatch):
+    from sparkfair.engines.kernel import regression
+    from sparkfair.engines.spark import executors
+
+    for name, value in (("FEWEST_BYTES", 0), ("_TASK_BYTES", 2**20), ("MERGED_AT_ONCE", 2)):
+        monkeypatch.setattr(executors, name, value)
+    monkeypatch.setattr(regression, "_BLOCK_ROWS", 7000)
+    monkeypatch.setattr(regression, "_UNMERGED_CELLS", 100)
+    fetched, fetch = [], executors.arrow_of
+    monkeypatch.setattr(executors, "arrow_of", lambda frame: fetched.append(fetch(frame)) or fetched[-1])
+    table = people(300_000).astype({"hired": float})
+    table.loc[:20_000, "hired"] = table.loc[::7, "hired"] = np.nan  # so that some blocks keep no row
+    table.to_parquet(tmp_path / "a.parquet", row_group_size=40_000)
+    found = sf.adjusted(spark.read.parquet(str(tmp_path)), **GROUPS, **HIRED, controls=CONTROLS)
+    assert len(fetched) == 3  # after the count
+    assert max(map(len, fetched[1:])) <= 2
+    expected = smf.logit(f"hired ~ {TERMS}", table).fit(disp=0)
+    assert row(found)["coefficient"] == pytest.approx(expected.params["race[T.b]"])
+    assert row(found)["std_error"] == pytest.approx(expected.bse["race[T.b]"], rel=1e-4)
 
 
 @pytest.mark.slow

@@ -16,11 +16,11 @@ from pyspark.sql import functions as F
 
 import sparkfair as sf
 from sparkfair.engines.kernel.rows import Recipe, Summing
-from sparkfair.engines.kernel.tasks import Declined, Job, Piece, parts_in
+from sparkfair.engines.kernel.tasks import Counting, Declined, Files, Piece
 from sparkfair.engines.spark import counting, executors
 from sparkfair.engines.spark.scans import ListedFile
 from sparkfair.engines.spark.stores import s3_arguments
-from sparkfair.engines.tally import ON_EXECUTORS, SPARK_READER
+from sparkfair.engines.tally import IN_PROCESS, ON_EXECUTORS, SPARK_READER
 from sparkfair.meaning import grid
 from tests.counts.test_streaming import BASE, OPTIONS, assert_same, people
 
@@ -88,6 +88,30 @@ def path(tmp_path_factory):
 def test_the_kernel_gives_the_counts_of_sparks_reader(spark, agree, options, seed, tmp_path):
     frame = spark.read.parquet(lake(tmp_path, seed))
     assert agree(lambda: sf.count(frame, **options, **BASE)) == ON_EXECUTORS
+
+
+@pytest.fixture
+def on_driver(monkeypatch):
+    monkeypatch.setattr(executors, "DRIVER_BYTES", 2**26)
+
+
+@pytest.mark.classic
+@pytest.mark.parametrize("options", [OPTIONS[1], OPTIONS[3], {"protected": ["sex", "day", "shop", "month"]}])
+def test_the_driver_gives_the_counts_of_sparks_reader(spark, agree, on_driver, path, options):
+    frame = spark.read.parquet(path)
+    assert agree(lambda: sf.count(frame, **options, **BASE)) == IN_PROCESS
+
+
+@pytest.mark.classic
+def test_the_driver_takes_no_more_rows_files_or_cells_than_it_may(spark, agree, on_driver, path, monkeypatch):
+    frame = spark.read.parquet(path)
+    assert agree(lambda: sf.count_two_samples(frame, frame, protected=["race"])) == IN_PROCESS
+    assert isinstance(sf.count(frame, protected=["race", "age"], max_cells=150, **BASE), sf.WideCounts)
+    assert executors.small_table(frame.where("age > 20"), ["race"]) is None
+    for limit, value in (("_DRIVER_VALUES", 5000), ("_FILE_BYTES", 2**25)):
+        with monkeypatch.context() as patch:
+            patch.setattr(executors, limit, value)
+            assert executors.small_table(frame, ["race"]) is None
 
 
 @pytest.mark.classic
@@ -231,7 +255,9 @@ def test_the_kernel_imports_only_numpy_and_pyarrow():
     """Of sparkfair's other modules, it may take only constants, which are sent as values."""
     sent = {module.__name__ for module in executors.SENT}
     for module in executors.SENT:
-        for node in ast.walk(ast.parse(Path(module.__file__).read_text("utf-8"))):
+        statements = ast.parse(Path(module.__file__).read_text("utf-8")).body
+        run = [each for each in statements if not ast.unparse(each).startswith("if TYPE_CHECKING")]
+        for node in (node for statement in run for node in ast.walk(statement)):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for alias in node.names:
                     origin = getattr(node, "module", alias.name)
@@ -273,9 +299,10 @@ def test_a_task_reads_from_the_sessions_endpoint_with_its_keys(monkeypatch, tmp_
         threading.Thread(target=server.serve_forever, daemon=True).start()
         own = {"endpoint": f"127.0.0.1:{server.server_port}", "connection.ssl.enabled": "false", "session.token": "t"}
         recipe, piece = Recipe(["race"], Summing(None, {}, [], []), {}, None), Piece("lake/a", len(data), 0, 2**20, {})
-        job = Job(recipe, {"race": pa.string()}, {"race": "race"}, s3_arguments(KEYS | own), [[piece]], 10)
+        files = Files({"race": pa.string()}, {"race": "race"}, s3_arguments(KEYS | own), [[piece]])
+        job = Counting(recipe, 10)
         try:
-            (cells,) = parts_in(job.count([pa.record_batch([[0]], ["id"])]), recipe)
+            (cells,) = job.parts(job.read(files, [pa.record_batch([[0]], ["id"])]))
         finally:
             server.shutdown()
     assert (cells.keys["race"].to_pylist(), cells.n.tolist()) == (["a", "b"], [2, 1])

@@ -4,7 +4,7 @@ import pytest
 
 import sparkfair as sf
 from sparkfair.engines.spark import counting, executors
-from sparkfair.engines.tally import ON_EXECUTORS, SPARK_READER
+from sparkfair.engines.tally import IN_PROCESS, ON_EXECUTORS, SPARK_READER
 
 OPTIONS = {"protected": ["sex", "shop"], "outcome": "hired", "favorable": True}
 ROWS = "SELECT id, id % 2 AS shop, if(id % 4 < 2, 'F', 'M') AS sex, id % 3 = 0 AS hired FROM range(0, 600, 1, 1)"
@@ -13,13 +13,16 @@ ROWS = "SELECT id, id % 2 AS shop, if(id % 4 < 2, 'F', 'M') AS sex, id % 3 = 0 A
 @pytest.fixture(autouse=True)
 def small_files(monkeypatch):
     monkeypatch.setattr(executors, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(executors, "DRIVER_BYTES", 0)
     monkeypatch.setattr(counting, "PILOT_ROWS", 100)
 
 
-def test_plain_parquet_on_s3(spark):
-    spark.sql(ROWS).write.partitionBy("shop").parquet("s3a://lake/kernel/plain")
+@pytest.mark.parametrize(("driver_bytes", "reader"), [(0, ON_EXECUTORS), (2**26, IN_PROCESS)])
+def test_plain_parquet_on_s3(spark, monkeypatch, driver_bytes, reader):
+    monkeypatch.setattr(executors, "DRIVER_BYTES", driver_bytes)
+    spark.sql(ROWS).write.mode("overwrite").partitionBy("shop").parquet("s3a://lake/kernel/plain")
     counts = sf.count("s3a://lake/kernel/plain", **OPTIONS)
-    assert counts.tally.reader == ON_EXECUTORS
+    assert counts.tally.reader == reader
     assert counts.to_pandas().values.tolist() == sf.count(spark.sql(ROWS), **OPTIONS).to_pandas().values.tolist()
 
 

@@ -173,7 +173,7 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
 
 def _coded(column: pa.Array, known: pa.Array | None) -> tuple[np.ndarray, pa.Array]:
     """Each row's position among the `known` values, and those values with the column's new ones at the end."""
-    codes, own = _own_codes(column)
+    codes, own = own_codes(column)
     known = own.unique() if known is None else known
     if not pa.types.is_floating(own.type) and own.equals(known):
         return codes, known
@@ -184,7 +184,7 @@ def _coded(column: pa.Array, known: pa.Array | None) -> tuple[np.ndarray, pa.Arr
     return pc.take(positions, codes, boundscheck=False).to_numpy(), known
 
 
-def _own_codes(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
+def own_codes(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """Each row's position among some values that include all of the column's, null too."""
     if pa.types.is_integer(column.type) and not column.null_count and (found := offsets(column.to_numpy())):
         codes, span = found

@@ -18,7 +18,7 @@ from sparkfair.engines.kernel.cells import grouped
 from sparkfair.engines.kernel.rows import Recipe, Rows, gathered
 
 BATCH_ROWS = 2**18
-RESULT = "cells binary, declined string"
+RESULT = "answer binary, declined string"
 _FIRST_GREGORIAN_DAY = datetime.date(1582, 10, 15)
 
 
@@ -38,37 +38,21 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Job:
-    recipe: Recipe
+class Files:
+    """Some columns of some files, in shares of about equal size."""
+
     types: Mapping[str, pa.DataType]
     stored: Mapping[str, str]
     """The files' name for each column that does not come from a folder."""
     s3: Mapping[str, Any] | None
     """How to reach the store, or None for files on a mount."""
     shares: Sequence[Sequence[Piece]]
-    most_cells: int
 
-    def count(self, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def batches(self, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         """Each row of `tasks` is the number of a share."""
-        pieces = [piece for batch in tasks for task in batch.column(0).to_pylist() for piece in self.shares[task]]
-        return self._results(self.recipe.rows(batch, _doubles) for batch in gathered(self._batches(pieces)))
-
-    def merge(self, results: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return self._results(parts_in(results, self.recipe))
-
-    def _results(self, parts: Iterable[Rows]) -> Iterator[pa.RecordBatch]:
-        schema, cells = pa.schema([("cells", pa.binary()), ("declined", pa.string())]), 0
-        try:
-            for part in grouped(parts):
-                if (cells := cells + len(part.keys)) > self.most_cells:
-                    raise Declined("there are too many cells")
-                yield pa.record_batch([[_serialized(part)], [None]], schema=schema)
-        except Exception as error:  # Spark's reader either does better or gives the usual error
-            yield pa.record_batch([[None], [f"{type(error).__name__}: {error}"]], schema=schema)
-
-    def _batches(self, pieces: Sequence[Piece]) -> Iterator[pa.Table]:
         from pyarrow import fs
 
+        pieces = [piece for batch in tasks for task in batch.column(0).to_pylist() for piece in self.shares[task]]
         store = fs.LocalFileSystem() if self.s3 is None else fs.S3FileSystem(**self.s3)
         for piece in pieces:
             with store.open_input_file(piece.path) as file:
@@ -109,15 +93,48 @@ class Job:
         return own
 
 
-def parts_in(results: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[Rows]:
-    """The cells that tasks gave."""
-    for batch in results:
-        for cells, declined in zip(batch["cells"], batch["declined"], strict=True):
-            if declined.is_valid:
-                raise Declined(declined.as_py())
-            table, keys = pa.ipc.open_stream(cells.as_buffer()).read_all(), len(recipe.keys)
+@dataclass(frozen=True)
+class Counting:
+    recipe: Recipe
+    most_cells: int
+
+    def read(self, files: Files, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return answered(self._cells(self.recipe.rows(batch, doubles) for batch in gathered(files.batches(tasks))))
+
+    def merge(self, results: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return answered(self._cells(self.parts(results)))
+
+    def parts(self, results: Iterable[pa.RecordBatch]) -> Iterator[Rows]:
+        """The cells that tasks gave."""
+        for cells in answers_in(results):
+            table, keys = pa.ipc.open_stream(cells).read_all(), len(self.recipe.keys)
             n, *sums = (column.to_numpy() for column in table.columns[keys:])
             yield Rows(table.select(range(keys)), n, dict(zip(table.column_names[keys + 1 :], sums, strict=True)))
+
+    def _cells(self, parts: Iterable[Rows]) -> Iterator[bytes]:
+        cells = 0
+        for part in grouped(parts):
+            if (cells := cells + len(part.keys)) > self.most_cells:
+                raise Declined("there are too many cells")
+            yield _serialized(part)
+
+
+def answered(answers: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
+    """A task's results, which end with its reason if it declines."""
+    schema = pa.schema([("answer", pa.binary()), ("declined", pa.string())])
+    try:
+        for answer in answers:
+            yield pa.record_batch([[answer], [None]], schema=schema)
+    except Exception as error:  # Spark's reader either does better or gives the usual error
+        yield pa.record_batch([[None], [f"{type(error).__name__}: {error}"]], schema=schema)
+
+
+def answers_in(results: Iterable[pa.RecordBatch]) -> Iterator[pa.Buffer]:
+    for batch in results:
+        for answer, declined in zip(batch["answer"], batch["declined"], strict=True):
+            if declined.is_valid:
+                raise Declined(declined.as_py())
+            yield answer.as_buffer()
 
 
 def _serialized(part: Rows) -> bytes:
@@ -157,5 +174,5 @@ def _repeated(value: Any, kind: pa.DataType, rows: int) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, pa.array([value or ""], kind))
 
 
-def _doubles(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
+def doubles(column: pa.Array | pa.ChunkedArray, name: str) -> np.ndarray:
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

@@ -8,29 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparkfair.engines.matrix import PERSON, Key, Matrix, Product, Ranked, Summed, Totals
-from sparkfair.stats.grouping import Grouping, group
+from sparkfair.engines.kernel.sums import Summed, Sums, Totals
+from sparkfair.engines.matrix import PERSON, Matrix, Ranked
 
 _ROUNDING = 1e-12
 
 
 class LocalMatrix(Matrix):
-    exp, log1p = np.exp, np.log1p
     tolerance = 1e-5
 
     def __init__(self, columns: Mapping[str, np.ndarray]) -> None:
         self._columns = dict(columns)
         self._rows = len(next(iter(columns.values())))
-        self._groupings: dict[tuple[int, ...], tuple[Sequence[Key], Grouping]] = {}
+        self._sums = Sums(self._rows)
 
     def assign(self, columns: Mapping[str, Any]) -> None:
         self._columns |= columns
-
-    def filled(self, x: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(x), 0.0, x)
-
-    def whole(self, x: np.ndarray) -> np.ndarray:
-        return x.astype(np.int32)
 
     def size(self) -> int:
         return self._rows
@@ -42,7 +35,7 @@ class LocalMatrix(Matrix):
         return LocalMatrix({name: column[taken] for name, column in self._columns.items()})
 
     def scan(self, requests: Sequence[Totals], by_person: bool = False) -> list[Summed]:
-        return [self._by_person(request) if by_person else self._summed(request) for request in requests]
+        return [self._sums.by_person(each, self[PERSON]) if by_person else self._sums.of(each) for each in requests]
 
     def quantiles(self, requests: Sequence[Ranked], weight: Any) -> list[np.ndarray]:
         found, orders = [], {}
@@ -70,45 +63,3 @@ class LocalMatrix(Matrix):
         rows = pd.DataFrame({"value": value[kept], **{name: self[name][kept] for name in shown}})
         rows = rows.sort_values(["value", shown[0]], ascending=[False, True], ignore_index=True)
         return rows.groupby(np.searchsorted(cuts, rows["value"])).head(count).reset_index(drop=True)
-
-    def _summed(self, request: Totals) -> Summed:
-        cells, products = self._grouping(request.keys), _Products(self._rows)
-        sums = np.array([cells.sum(products.of(value)) for value in request.values])
-        overall = np.array([products.of(value[:-1]) @ products.of(value[-1:]) for value in request.overall])
-        return Summed(_codes(request.keys, cells), sums, overall)
-
-    def _by_person(self, request: Totals) -> Summed:
-        person, products = self[PERSON], _Products(self._rows)
-        cells, people = self._grouping(request.keys), self._grouping([*request.keys, (person, int(person.max()) + 1)])
-        own = [*(people.sum(products.of(value)) for value in request.values), np.ones(len(people))]
-        cell = cells.ids[people.sample]
-        sums = np.array([np.bincount(cell, own[i] * own[j], len(cells)) for i, j in request.pairs])
-        return Summed(_codes(request.keys, cells), sums, np.empty(0))
-
-    def _grouping(self, keys: Sequence[Key]) -> Grouping:
-        """A fit groups by the same columns in every pass. Holding on to the keys keeps their ids theirs."""
-        known = tuple(id(codes) for codes, _ in keys)
-        if known not in self._groupings:
-            self._groupings[known] = keys, group([codes for codes, _ in keys], [size for _, size in keys], self._rows)
-        return self._groupings[known][1]
-
-
-class _Products:
-    """Remembers the last product of each length, since requests list those that start alike together."""
-
-    def __init__(self, rows: int) -> None:
-        self._rows = rows
-        self._last: dict[int, tuple[list[int], np.ndarray]] = {}
-
-    def of(self, product: Product) -> np.ndarray:
-        columns = [x for x in product if x is not None]
-        if len(columns) < 2:
-            return columns[0] if columns else np.ones(self._rows)
-        ids = list(map(id, columns))
-        if self._last.get(len(ids), ([],))[0] != ids:
-            self._last[len(ids)] = ids, self.of(tuple(columns[:-1])) * columns[-1]
-        return self._last[len(ids)][1]
-
-
-def _codes(keys: Sequence[Key], cells: Grouping) -> list[np.ndarray]:
-    return [np.zeros(len(cells), np.intp) if codes is None else codes[cells.sample] for codes, _ in keys]

@@ -14,6 +14,7 @@ from sparkfair.meaning.arithmetic import Arithmetic
 
 class SparkArithmetic(Arithmetic):
     log, log10, abs = staticmethod(F.log), staticmethod(F.log10), staticmethod(F.abs)
+    exp, log1p = staticmethod(F.exp), staticmethod(F.log1p)
     signum, floor, rint = staticmethod(F.signum), staticmethod(F.floor), staticmethod(F.rint)
 
     def __init__(self, frame: DataFrame) -> None:
@@ -25,6 +26,12 @@ class SparkArithmetic(Arithmetic):
 
     def at_most(self, x: Column, most: float) -> Column:
         return F.least(x, F.lit(most))
+
+    def filled(self, x: Column) -> Column:
+        return F.coalesce(x, F.lit(0.0))
+
+    def whole(self, x: Column) -> Column:
+        return x.cast("int")
 
     def let(self, expression: Column) -> Column:
         return F.col(self._named([expression])[0])

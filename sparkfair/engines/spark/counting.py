@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
 from sparkfair.engines.local.counting import encode
+from sparkfair.engines.local.dataset import LocalDataset
 from sparkfair.engines.refusals import refuse_identifier
-from sparkfair.engines.spark.executors import tally_files
+from sparkfair.engines.spark.executors import small_table, tally_files
 from sparkfair.engines.spark.grids import on_grids
 from sparkfair.engines.spark.packing import PARSERS, PackedColumn, hash_of, packed_column
 from sparkfair.engines.spark.rows import PEOPLE, SparkRows
-from sparkfair.engines.tally import Coded, Tally, coarsen, tally_of
+from sparkfair.engines.tally import IN_PROCESS, Coded, Tally, coarsen, tally_of
 from sparkfair.options.spec import Spec
 from sparkfair.spark.plans import is_plain_scan, is_small_scan
 from sparkfair.spark.transfer import fetch
@@ -44,6 +45,10 @@ class _Plan:
 
 def tally_frame(rows: SparkRows, spec: Spec, max_cells: int) -> Tally | SparkRows:
     """The tally or, if it has over `max_cells` cells, rows that are cheap to read again."""
+    if rows.source and (table := small_table(rows.source[0], spec.columns)) is not None:
+        counted = LocalDataset(table).tally(spec, max_cells, rows.source[1])
+        assert isinstance(counted, Tally)
+        return replace(counted, reader=IN_PROCESS) if len(counted) <= max_cells else rows
     if not is_plain_scan(rows.frame):
         fractional = any(kind.startswith(("double", "decimal")) for kind in rows.kinds.values())
         if not fractional and len(spec.attributes) <= _FEW_ATTRIBUTES:

@@ -11,8 +11,9 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from sparkfair.engines.kernel.sums import Key, Product, Summed, Totals
 from sparkfair.engines.local.matrix import LocalMatrix
-from sparkfair.engines.matrix import PERSON, Key, Matrix, Product, Ranked, Summed, Totals, blocks
+from sparkfair.engines.matrix import PERSON, Matrix, Ranked, blocks
 from sparkfair.engines.spark.arithmetic import SparkArithmetic, constant_array
 from sparkfair.spark.sql import array, literal
 from sparkfair.spark.transfer import fetch
@@ -26,7 +27,6 @@ _MOST_SUMS = 96
 
 
 class SparkMatrix(SparkArithmetic, Matrix):
-    exp, log1p = staticmethod(F.exp), staticmethod(F.log1p)
     tolerance = 0.05
 
     def __init__(self, frame: DataFrame) -> None:
@@ -35,12 +35,6 @@ class SparkMatrix(SparkArithmetic, Matrix):
 
     def assign(self, columns: Mapping[str, Any]) -> None:
         self._settle(self.frame.select(*(x.alias(name) for name, x in {**self._columns, **columns}.items())))
-
-    def filled(self, x: Column) -> Column:
-        return F.coalesce(x, F.lit(0.0))
-
-    def whole(self, x: Column) -> Column:
-        return x.cast("int")
 
     def size(self) -> int:
         return self._base.count()

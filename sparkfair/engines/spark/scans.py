@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class ParquetScan:
     """The files' name for each other column."""
 
 
-def parquet_scan(frame: DataFrame, columns: Sequence[str]) -> ParquetScan:
+def parquet_scan(frame: DataFrame, columns: Sequence[str], most_bytes: float = math.inf) -> ParquetScan:
     """The files behind some columns, as the DataFrame itself listed them. Raises `Declined` for any other plan.
 
     Columns may be renamed, and a filter may choose among partitions. Classes must match exactly: Delta, Hudi, a
@@ -63,6 +64,7 @@ def parquet_scan(frame: DataFrame, columns: Sequence[str]) -> ParquetScan:
     _require(_is(relation.fileFormat(), "execution.datasources.parquet.ParquetFileFormat"), "it is not plain Parquet")
     _require(_is(relation.location(), "execution.datasources.InMemoryFileIndex"), "a log or a catalog names the files")
     _require(node.tableIdentifier().isEmpty() and node.subqueries().isEmpty(), "it depends on a table or a query")
+    _require(most_bytes == math.inf or relation.sizeInBytes() <= most_bytes, "the files are large")
     options = relation.options().keys().mkString("\0").lower().split("\0")
     _require(set(options) <= {"", *_HARMLESS_OPTIONS}, "the read has options")
 
