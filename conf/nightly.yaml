@@ -4,6 +4,7 @@
 #
 # Only the driver needs sparkfair installed. conf/databricks.yml runs it as a Databricks job.
 format_version: 1
+name: loans
 
 data:
   location: hdfs:///lake/loan_decisions  # folders such as decided_on=2025-01-31/; or a catalog table
@@ -21,14 +22,15 @@ bins:
 
 time_limit: 120
 suppress_below: 10
-fail_on: [verdict]  # any finding of INVESTIGATE, or anything that could not be measured
+# Any finding of INVESTIGATE, or anything that could not be measured. To stop only for what was not there the
+# night before, use `new`. Others are verdict:sex, impact_ratio<0.8, drift>0.05 and rows<1000.
+fail_on: [verdict]
 
 nightly:
   state: hdfs:///audit/loans/state
   day: decided_on
   window: 30
   until: yesterday
-  name: loans
   # To notice a new gap within nights, name the first day to watch, and add `change` to `fail_on`.
   # change_since: 2025-04-01
 

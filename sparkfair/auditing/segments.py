@@ -15,6 +15,7 @@ from sparkfair.judging.gates import least_rows, result_of
 from sparkfair.options.analyses import Criteria
 from sparkfair.options.audit import AuditOptions
 from sparkfair.options.gates import gates_of
+from sparkfair.options.presentation import Presentation
 from sparkfair.report.assembly import provenance
 from sparkfair.report.report import Report
 from sparkfair.report.segments import Unaudited, joined_report
@@ -42,7 +43,7 @@ def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
     own_gates = [str(gate) for gate in gates if gate.name != "rows"]
     options: dict[str, Any] = asked.questions() | {"alpha": asked.alpha / (len(segments) + 1), "fail_on": own_gates}
     del options["segments"]
-    whole = of_decision(pooled(counts, names), AuditOptions(progress=asked.progress, **options), start)
+    whole = of_decision(pooled(counts, names), AuditOptions(**options, **asked.given(Presentation, "progress")), start)
     each = AuditOptions(**{name: value for name, value in options.items() if not name.startswith(_OF_ALL_TOGETHER)})
     parts: dict[str, Report | Unaudited] = {}
     for name, own in segments.items():

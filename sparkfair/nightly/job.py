@@ -25,6 +25,7 @@ from sparkfair.options.analyses import tables_in
 from sparkfair.options.commands import DailyOptions, NightlyOptions
 from sparkfair.options.declared import takes
 from sparkfair.options.gates import refuse_undecidable
+from sparkfair.options.presentation import Presentation
 from sparkfair.options.spec import Spec
 from sparkfair.report.report import Report
 from sparkfair.report.segments import with_findings
@@ -56,7 +57,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     questions: dict[str, Any] = run.questions() | (
         {"fail_on": for_window(run.fail_on, labelled)} if run.fail_on else {}
     )
-    report = audit(labelled, progress=run.progress, **questions)
+    report = audit(labelled, progress=run.progress, **questions, **run.given(Presentation))
     analysis = {name: value for name, value in run.questions().items() if name not in _NO_BEARING_ON_FINDINGS}
     if run.by is not None:
         analysis["by"] = tables_in(run.by)[0]
@@ -80,7 +81,6 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     section = {
         "run_id": uuid.uuid4().hex,
         "name": run.name,
-        "tags": dict(run.tags),
         "config_fingerprint": fingerprint([store.spec.to_dict(), run.day, run.window, analysis]),
         "state_fingerprint": fingerprint(absolute(store.folder)),
         "window": {

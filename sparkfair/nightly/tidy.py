@@ -72,7 +72,8 @@ def tidy(data: Data) -> tuple[str, dict[str, pa.Table]]:
     """The key under which a rerun replaces these results, and the tables."""
     history, provenance = data.get("history") or {}, data["provenance"]
     created = datetime.datetime.fromisoformat(provenance["created"].replace("Z", "+00:00"))
-    config = {"spec": data["spec"], "options": data["options"]}
+    about = data.get("about") or {}
+    config = {"spec": data["spec"], "options": data["options"]} | ({"about": about} if about else {})
     analysis = {name: value for name, value in data["options"].items() if name != "fail_on"}
     settings = history.get("config_fingerprint") or fingerprint([data["spec"], analysis])
     rows = {
@@ -83,12 +84,13 @@ def tidy(data: Data) -> tuple[str, dict[str, pa.Table]]:
         "findings": _findings(data, history),
         "measures": list(measures(data)),
         "gates": data.get("gates") or [],
-        "tags": _tags(history),
+        "tags": _tags(about),
         "runs": [_run(data) | {"created": created, "config_fingerprint": settings, "config": json.dumps(config)}],
     }
     day = _date(history["window"]["last"]) if history else created.date()
     # Nothing but its figures tells one DataFrame from another, and their results must not replace each other.
-    subject = history.get("state_fingerprint") or [provenance["source"], data["rows"], rows["groups"]]
+    named = [about[key] for key in ("name", "tags") if key in about]
+    subject = history.get("state_fingerprint") or [provenance["source"], data["rows"], rows["groups"], *named]
     run = {"run_id": history.get("run_id") or uuid.uuid4().hex, "day": day}
     tables = {name: pa.Table.from_pylist([{**row, **run} for row in rows[name]], SCHEMAS[name]) for name in SCHEMAS}
     return f"{day}_{fingerprint([settings, subject])}", tables
@@ -132,9 +134,9 @@ def _findings(data: Data, history: Data) -> list[Data]:
     return list(found.values())
 
 
-def _tags(history: Data) -> list[Data]:
+def _tags(about: Data) -> list[Data]:
     """A run that has a name and no tags still has a row."""
-    name, tags = history.get("name"), history.get("tags") or {}
+    name, tags = about.get("name"), about.get("tags") or {}
     return [{"name": name, "tag": tag, "value": value} for tag, value in tags.items()] or [{"name": name}] * bool(name)
 
 

@@ -65,7 +65,7 @@ def test_paths_start_at_the_file_and_table_names_stay(load, tmp_path):
         (BASE + "outputs: {htlm: a}", "Did you mean 'html'"),
         (BASE + "nightly: {windwo: 3}", "Did you mean 'window'"),
         ("data: {location: a.csv, fromat: csv}", "Did you mean 'format'"),
-        (BASE + "fail_on: [mds>0.1]", "Did you mean 'msd>0.1'"),
+        (BASE + "fail_on: [mds>0.1]", "Did you mean 'msd'"),
         (BASE + "outcome: other", "given twice"),
         (BASE + "suppress_below:", "has no value"),
         (BASE + "favorable: >50K", "line 4"),

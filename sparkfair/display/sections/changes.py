@@ -19,9 +19,7 @@ def history(data: ReportData) -> Iterator[Block | None]:
     window, days = past["window"], past["days"]
     read = ", ".join(f"{len(days[kind]):,} {kind}" for kind in ("new", "changed", "removed"))
     facts = [("Window", f"{window['first']} to {window['last']}"), ("Days", f"{read}, {days['reused']:,} reused")]
-    tags = ", ".join(f"{tag} = {value}" for tag, value in past.get("tags", {}).items())
-    named = [(title, text) for title, text in (("Name", past.get("name")), ("Tags", tags)) if text]
-    yield Facts([*named, *facts, ("Compared with", past["previous"] or "nothing: this is the first run")])
+    yield Facts([*facts, ("Compared with", past["previous"] or "nothing: this is the first run")])
     falls = (past.get("watch") or {}).get("changes", ())
     began = min((fall["first"] for fall in falls), default=None)
     ratios = [trend for trend in past["trends"] if trend["kind"] == "impact_ratio"]

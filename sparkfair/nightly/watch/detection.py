@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -77,21 +78,29 @@ class Detector:
                 self._set_aside(self._change(found.choice, fall))
                 continue
             if found.shift.z < 0 and fall and found.lead <= -_APART and self._is_known(found.choice):
-                self.open.append(self._change(found.choice, fall))
+                self.open.append(self._change(self._widened(found.choice, self.since(fall.first, parts)), fall))
+                inside = self.panel.inside(self.open[-1].choice)
             # From here on these cells are compared only with each other, so that one cause is one finding.
             parts = np.unique(2 * parts + inside, return_inverse=True)[1]
         self.open += [old for old in standing if not any(self.overlap(old, new) for new in self.open)]
 
-    def since(self, start: int) -> Comparison:
+    def since(self, start: int, parts: np.ndarray | None = None) -> Comparison:
         """The days from the index `start` against the baseline."""
         now, before = self.panel.totals(start, len(self.panel.days)), self.panel.totals(*self.panel.baseline)
-        return Comparison(self.panel, now, before, np.zeros(self.panel.size, np.intp))
+        return Comparison(self.panel, now, before, np.zeros(self.panel.size, np.intp) if parts is None else parts)
 
     def overlap(self, one: Change, other: Change) -> bool:
         """Whether most of the smaller group is in the larger."""
         people = np.bincount(self.panel.cell, self.panel.sums[0], self.panel.size)
         first, second = self.panel.inside(one.choice), self.panel.inside(other.choice)
         return bool(people @ (first & second) > _SAME_PEOPLE * min(people @ first, people @ second))
+
+    def _widened(self, choice: Choice, during: Comparison) -> Choice:
+        """Part of a group can pass the test first by luck. Name the wider group if its fall is the clearer."""
+        kept = (names for size in range(1, len(choice)) for names in itertools.combinations(choice, size))
+        wider = ({name: choice[name] for name in names} for names in kept)
+        behind = (rule for rule in wider if during.lead(self.panel.inside(rule)) <= -_APART)
+        return min([*behind, choice], key=lambda rule: during.shift(self.panel.inside(rule)).z)
 
     def _followed(self, change: Change) -> Change | None:
         """An earlier night's change, unless it has reverted, or its rows have been corrected."""
