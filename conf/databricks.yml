@@ -1,6 +1,6 @@
 # A Databricks bundle that runs a nightly audit as a wheel task. Upload the wheel and your copy of
 # conf/nightly.yaml to a volume, with its `state` and `html` under /Volumes too.
-# docs/databricks.md says which ortools to pin for each runtime. This file has not been run on Databricks.
+# docs/platforms.md says which ortools to pin for each runtime. This file has not been run on Databricks.
 bundle:
   name: sparkfair-nightly
 

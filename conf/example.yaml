@@ -1,5 +1,5 @@
 # sparkfair audit --config conf/example.yaml
-# Relative paths start at this file's folder. docs/configuration.md lists the keys.
+# Relative paths start at this file's folder. docs/options.md lists the keys.
 format_version: 1
 
 # Made-up loan decisions: sparkfair.demo.lending(), totalled by group and outcome.

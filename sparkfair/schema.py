@@ -1,6 +1,6 @@
 """The types of a report's stored data. A result's `to_dict` gives its form's required keys, from its attributes.
 
-A figure that is undefined or withheld is None. docs/report.md says what each one means.
+A figure that is undefined or withheld is None. docs/outputs.md says what each one means.
 """
 
 from __future__ import annotations

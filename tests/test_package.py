@@ -54,10 +54,10 @@ def test_private_parts_of_spark_are_used_in_one_file():
 
 
 def test_every_public_name_loads_and_is_documented():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
     for name in sf.__all__:
         assert getattr(sf, name).__doc__, name
-        assert f"`{name}`" in page
+        assert re.search(rf"(`|sf\.){name}[`(]", manual), name
 
 
 def test_a_pandas_audit_imports_no_spark():

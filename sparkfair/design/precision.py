@@ -1,4 +1,4 @@
-"""Intervals for ratios of weighted totals from a stratified sample. docs/sampling.md derives them."""
+"""Intervals for ratios of weighted totals from a stratified sample. docs/methods.md derives them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How far chance moves a share when the decision is fair. docs/linf.md derives the bounds."""
+"""How far chance moves a share when the decision is fair. docs/methods.md derives the bounds."""
 
 from __future__ import annotations
 

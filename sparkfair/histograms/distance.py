@@ -26,7 +26,7 @@ class LinfOptions(Delta, Confidence):
 
 
 def margin_factor(confidence: float) -> float:
-    """Times sqrt(1/n + 1/m), a bound on the error in every cell at once. docs/linf.md derives it."""
+    """Times sqrt(1/n + 1/m), a bound on the error in every cell at once. docs/methods.md derives it."""
     return 1 + math.sqrt(-math.log1p(-confidence) / 2)
 
 

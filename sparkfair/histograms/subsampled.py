@@ -1,4 +1,4 @@
-"""The ℓ∞ test from a subsample of the rows, or of the histogram's bins. docs/linf.md derives both."""
+"""The ℓ∞ test from a subsample of the rows, or of the histogram's bins. docs/methods.md derives both."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Calibrate the searches' p-values against tables in which the outcomes are shuffled. docs/subgroups.md derives it."""
+"""Calibrate the searches' p-values against tables in which the outcomes are shuffled. docs/methods.md derives it."""
 
 from __future__ import annotations
 

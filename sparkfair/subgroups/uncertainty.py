@@ -1,4 +1,4 @@
-"""Intervals and p-values that hold for a rule picked by searching. docs/subgroups.md derives them."""
+"""Intervals and p-values that hold for a rule picked by searching. docs/methods.md derives them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Install the committed project into new environments, as the README and docs/databricks.md say to."""
+"""Install the committed project into new environments, as the README and docs/platforms.md say to."""
 
 import re
 import shlex
@@ -73,7 +73,7 @@ def test_the_databricks_line_leaves_the_runtime_alone(runtime, wheel, environmen
     run(tools / "pip", "install", "--no-compile", "-r", ROOT / ".ci" / f"databricks-{runtime}.txt")
     before = set(run(tools / "pip", "freeze").splitlines())
 
-    manual = (ROOT / "docs" / "databricks.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "platforms.md").read_text("utf-8")
     [line] = re.findall(rf"^\| {re.escape(runtime)} LTS .*`%pip (install [^`]*)`", manual, re.MULTILINE)
     run(tools / "pip", *(wheel if word == "WHEEL" else word for word in shlex.split(line)))
 
