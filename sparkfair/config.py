@@ -94,8 +94,7 @@ def _config(document: Any, folder: str) -> Config:
         checked.spec()
 
     data, outputs = _data(given, folder), _outputs(given, Outputs, folder)
-    nightly = _section("`nightly`", given.get("nightly", {}), [*_keys(Window), "name", "tags"])
-    options = {name: nightly.pop(name) for name in ("name", "tags") if name in nightly} | options
+    nightly = _section("`nightly`", given.get("nightly", {}), _keys(Window))
     Window(**{"state": "from a flag", "day": "from a flag", **nightly})
     if "state" in nightly:
         nightly["state"] = _from(folder, nightly["state"])

@@ -20,7 +20,7 @@ from sparkfair.options.analyses import (
 )
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import Kind, Option, Read
-from sparkfair.options.gates import GATES, gates_of
+from sparkfair.options.gates import GATES, NIGHTLY, gates_of
 from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, number, refuse, whole
 from sparkfair.options.presentation import Presentation
 from sparkfair.verdicts import CAUTION
@@ -61,7 +61,11 @@ class ReportOptions(SurveyOptions, Delta, Confidence, Presentation, Progress):
     topic = "the run"
     linf_subgroup: Option[Any] = Option(SUBGROUP, "the subgroup for the ℓ∞ test; by default every level")
     suppress_below: Option[int | None] = Option(whole(1), "hide groups of fewer people than this in every output")
-    fail_on: Option[str | Sequence[str] | None] = Option(GATES, "gates for exit code 3, such as verdict")
+    fail_on: Option[str | Sequence[str] | None] = Option(
+        GATES,
+        "gates for exit code 3, as NAME[:ATTRIBUTE][LIMIT]: verdict, verdict:sex, 'impact_ratio<0.8', "
+        "'true_positive_rate_gap>0.1' or 'rows<1000', and in a nightly run also new, change or drift",
+    )
 
     def questions(self) -> dict[str, Any]:
         """The options that were given and that bear on the report's figures, but not on the counts."""
@@ -153,3 +157,8 @@ class CompareOptions(TwoSampleOptions, ReportOptions):
         name: f"Two samples have no selection rates and are compared whole: drop {name!r}."
         for name in AuditOptions.declarations()
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if nightly := [str(gate) for gate in gates_of(self.fail_on) if gate.name in NIGHTLY]:
+            raise OptionError(f"Only a nightly run can decide {listing(nightly)}. Use 'msd' or 'linf' here.")

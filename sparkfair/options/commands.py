@@ -13,7 +13,6 @@ from sparkfair.options.analyses import Alpha, Confidence, Costs, Progress, Seed
 from sparkfair.options.audit import FromCounts, FromRows
 from sparkfair.options.counting import CELLS, CountOptions, DecisionByGroup
 from sparkfair.options.declared import Kind, Option, Options, Read
-from sparkfair.options.gates import gates_of
 from sparkfair.options.kinds import (
     AMOUNT,
     CHANCE,
@@ -113,7 +112,7 @@ class NightlyOptions(Window, CountOptions, FromCounts):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.change_since is None and (self.baseline_from or "change" in dict(gates_of(self.fail_on))):
+        if self.change_since is None and self.baseline_from:
             raise OptionError("Give `change_since`: the first day to watch. The days before it are the baseline.")
         if self.change_since and self.baseline_from and self.baseline_from >= self.change_since:
             raise OptionError("The baseline ends on the day before `change_since`. Give an earlier `baseline_from`.")

@@ -7,6 +7,7 @@ import json
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import sparkfair as sf
@@ -107,3 +108,26 @@ def test_flags_lie_over_a_configuration(loans, tmp_path, capsys):
     assert main(["audit", "--config", str(tmp_path / "a.yaml"), *flags]) == 0
     about = {"title": "Final", "period": "2026", "tags": {"a": "b"}, "sections": ["impact", "rows"]}
     assert json.loads(capsys.readouterr().out)["about"] == about
+
+
+def test_segments_and_nights_take_a_heading_that_leaves_their_history_alone(loans, tmp_path):
+    table = loans[:6000].assign(day=lambda t: "2026-03-0" + (1 + t["id"] % 2).astype(str))
+    nightly = DECISION | {"state": tmp_path, "day": "day", "segments": "region"}
+    sf.audit_nightly(table, **nightly, until="2026-03-01")
+    report = sf.audit_nightly(table, **nightly, **HEADING, until="2026-03-02", sections=["changes", "segments"])
+    assert report.to_dict()["history"]["previous"] == "2026-03-01"
+    assert titles(report) == ["Findings", "Segments", "Change over time"]
+    assert all(words in text for text in forms(report) for words in HEADING.values())
+
+
+def test_result_tables_tell_plain_audits_apart_by_name(loans, tmp_path):
+    for name, title in (("a", "Draft"), ("a", "Final"), ("b", "Final")):
+        sf.write_tables(sf.audit(loans[:500], **DECISION, name=name, title=title, tags={"v": 1}), tmp_path)
+    tags, runs = (pd.read_parquet(tmp_path / name) for name in ("tags", "runs"))
+    assert sorted(tags[["name", "tag", "value"]].to_numpy().tolist()) == [["a", "v", "1"], ["b", "v", "1"]]
+    assert [json.loads(config)["about"]["title"] for config in runs["config"]] == ["Final", "Final"]
+
+
+def test_a_comparison_refuses_a_gate_on_days_before_the_scan():
+    with pytest.raises(sf.OptionError, match="Only a nightly run"):
+        sf.compare("no such file.csv", "nor this.csv", protected="race", fail_on="change")
