@@ -1,4 +1,4 @@
-"""The four kinds of chart, as data. `figures` draws them."""
+"""The kinds of chart, as data. `figures` draws them."""
 
 from __future__ import annotations
 
@@ -29,6 +29,23 @@ class Intervals(Chart):
     panels: Sequence[tuple[str, Sequence[Estimate]]]
     threshold: float
     axis: str
+
+
+class Gap(NamedTuple):
+    label: str
+    estimate: Estimate | None
+    raw: Estimate | None = None
+    """The same before controls."""
+
+
+@dataclass(frozen=True)
+class Gaps(Chart):
+    """Differences from a reference with their intervals, under headings."""
+
+    panels: Sequence[tuple[str, Sequence[Gap]]]
+    axis: str
+    limit: float | None
+    """Beyond it, away from 0, a gap is large enough to matter."""
 
 
 class Tile(NamedTuple):

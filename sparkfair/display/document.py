@@ -167,6 +167,7 @@ def _key_figures(data: ReportData) -> list[KeyFigure]:
         ratio = phrases.ratio_writer(data)(lowest["impact_ratio"] or 0)
         who = " against ".join(map(label, lowest["extremes"])) if lowest["extremes"] else f"by {lowest['by'][0]}"
         figures.append(KeyFigure("Lowest ratio on one attribute", ratio, who))
+    figures += map(KeyFigure._make, controls.key_figures(data))
     if msd := data.get("msd"):
         remarks = [msd["rule"] if msd["significant"] else "within chance"]
         if msd["significant"] and msd["signed"] > 0 and data["kind"] == "audit":

@@ -10,6 +10,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -33,13 +34,28 @@ PROBE = """<iframe src="report.html" width="390" height="800" onload="
   })"></iframe>"""
 
 
-def in_browser(report, folder):
+# Every table that scrolls sideways or hides a verdict, at each width, and the columns that a desktop hides.
+WIDTHS = """<iframe src="report.html" height="800" onload="
+  const page = this.contentDocument, seen = {};
+  page.querySelectorAll('details').forEach(part => part.open = true);
+  for (const width of [1280, 1000, 840, 700, 600, 390, 360]) {
+    this.width = width;
+    const tables = [...page.querySelectorAll('.scroll')];
+    seen[width] = {
+      scrolling: tables.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.textContent.slice(0, 60)),
+      hidden: [...page.querySelectorAll('th')].filter(title => !title.offsetWidth).map(title => title.textContent),
+    };
+  }
+  document.body.textContent = JSON.stringify(seen)"></iframe>"""
+
+
+def in_browser(report, folder, probe=PROBE):
     browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("Chromium is not installed")
     # Without its content policy, so that the escaping alone has to hold.
     page, removed = re.subn("<meta http-equiv[^>]*>", "", report.to_html())
     assert removed == 1
     (folder / "report.html").write_text(page, encoding="utf-8")
-    (folder / "probe.html").write_text(PROBE)
+    (folder / "probe.html").write_text(probe)
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", "--allow-file-access-from-files"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
@@ -57,6 +73,49 @@ def test_a_browser_shows_the_findings_on_a_phone_without_a_network(demo, tmp_pat
     seen = in_browser(demo, tmp_path)
     assert seen["findings"][0] == "INVESTIGATE race = Black AND sex = Female AND age 50–69"
     assert seen["drawn"] == [True] * 4 and set(seen["addresses"]) == {"data:"} and seen["overflow"] == 0
+
+
+@pytest.fixture(scope="module")
+def priced(loans):
+    asked = {"amount": "apr", "favorable": "low", "controls": ["income", "debt_ratio"], "strata": "region"}
+    return sf.audit(loans[:20_000], protected=["race", "sex"], **asked)
+
+
+@pytest.mark.parametrize("name", [pytest.param("everything", marks=pytest.mark.slow), "priced"])
+def test_tables_fit_every_screen_with_their_verdicts_in_view(request, name, tmp_path):
+    seen = in_browser(request.getfixturevalue(name), tmp_path, WIDTHS)
+    assert {width: at["scrolling"] for width, at in seen.items() if at["scrolling"]} == {}
+    assert not seen["1280"]["hidden"] and "z" in seen["390"]["hidden"]
+    assert not any("Verdict" in at["hidden"] for at in seen.values())
+
+
+def drawn(report, name):
+    """The points of a chart from top to bottom, each with the ends of its line."""
+    (axes,) = report.figures()[name].axes
+    points = {y: x for line in axes.lines if line.get_marker() != "None" for x, y in line.get_xydata()}
+    ends = {a[1]: [a[0], b[0]] for lines in axes.collections for a, b in lines.get_segments()}
+    return [[points[y], *ends.get(y, ())] for y in sorted(points)]
+
+
+def test_the_charts_of_an_amount_plot_its_gaps(priced):
+    raw, adjusted = (
+        pd.DataFrame(priced.to_dict()[part]["groups"]).dropna(subset="gap") for part in ("amounts", "adjusted")
+    )
+    shares = 100 * raw[["gap_share", "gap_share_low", "gap_share_high"]].to_numpy()
+    np.testing.assert_allclose(drawn(priced, "amount_gaps"), shares)
+    both = drawn(priced, "adjusted_gaps")
+    for points, table in ((both[::2], raw), (both[1::2], adjusted)):
+        np.testing.assert_allclose(points, table[["gap", "gap_low", "gap_high"]])
+    assert f"Widest gap in mean apr {shares[:, 0].max():+.1f}% (race = Hispanic" in " ".join(str(priced).split())
+
+
+def test_the_chart_of_a_decision_sets_the_raw_gap_beside_the_adjusted(loans):
+    table = loans[:20_000].assign(rich=lambda t: np.where(t["income"] * np.exp(t["id"] % 7 / 7) > 9e4, "yes", "no"))
+    report = sf.audit(table, protected="rich", outcome="approved", favorable=1, controls="income")
+    (raw, low, high), (adjusted, *_) = drawn(report, "adjusted_gaps")
+    rates = table.groupby("rich")["approved"].mean()
+    assert low < raw < high < adjusted and raw == pytest.approx(100 * (rates["no"] - rates["yes"]))
+    assert adjusted == pytest.approx(100 * report.adjusted.groups["gap"].dropna().item())
 
 
 def test_hostile_labels_stay_inert_in_a_browser(hostile, tmp_path):

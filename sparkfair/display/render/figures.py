@@ -7,7 +7,7 @@ import contextlib
 import functools
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import matplotlib
@@ -17,7 +17,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from sparkfair.display.charts import Bars, Chart, HeatMap, Intervals, Lines
+from sparkfair.display.charts import Bars, Chart, Estimate, Gaps, HeatMap, Intervals, Lines
 from sparkfair.text import printable
 
 _INK, _SOFT, _RULE, _GREY = "#1b2330", "#566173", "#e1e5eb", "#a6aebb"
@@ -46,6 +46,7 @@ _STYLE: dict[Any, Any] = {
     **{f"{axis}tick.color": _SOFT for axis in "xy"},
     **{f"axes.spines.{side}": False for side in ("top", "right", "left")},
 }
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 _WIDTH, _INCHES_PER_LETTER = 5.5, 0.074
 
 
@@ -102,36 +103,73 @@ def _draw(chart: Chart) -> Figure:
 
 @_draw.register
 def _(chart: Intervals) -> Figure:
-    headings, rows, y = [], [], 0.0
-    for heading, estimates in chart.panels:
-        headings.append((y + 0.1, heading))
-        rows += [(y + 1 + i, estimate) for i, estimate in enumerate(estimates)]
-        y += len(estimates) + 1.3
-    labels = [_label(estimate.label, 26) for _, estimate in rows]
-    figure, axes = _axes(0.19 * y, left := _margin(labels))
+    figure, axes, rows = _listed(chart.panels, 1)
     right = min(max(1.1, *(estimate.value + 0.08 for _, estimate in rows)), 3)
     least = min(chart.threshold, *(estimate.value if estimate.low is None else estimate.low for _, estimate in rows))
     start = max(0, np.floor(10 * least - 1) / 10)
-    axes.set(xlim=(start - 0.015, right), ylim=(y - 0.5, -0.6), yticks=[], xlabel=chart.axis)
-    axes.axvspan(-1, chart.threshold, color="#fdf3ea", linewidth=0, zorder=0)
-    axes.axvline(chart.threshold, color=_ORANGE, linestyle="--", linewidth=1)
+    axes.set(xlim=(start - 0.015, right), xlabel=chart.axis)
+    _shade(axes, chart.threshold, -1)
     axes.axvline(1, color=_GREY, linewidth=0.8)
-    beside, edge = axes.get_yaxis_transform(), (0.05 - left) / (_WIDTH - left - 0.2)
-    for at, heading in headings:
-        axes.text(edge, at, _label(heading, 60), transform=beside, va="center", weight="bold")
-    for (at, _), text in zip(rows, labels, strict=True):
-        axes.text(-0.015, at, text, transform=beside, ha="right", va="center")
-    handles = {}
-    for verdict, (colour, marker) in _MARKS.items():
-        if marked := [(at, estimate) for at, estimate in rows if estimate.verdict == verdict]:
-            spans = [(at, e.low, right if e.high is None else e.high) for at, e in marked if e.low is not None]
-            axes.hlines(*np.reshape(spans, (-1, 3)).T, color=colour, linewidth=1.4)
-            x, ys = [estimate.value for _, estimate in marked], [at for at, _ in marked]
-            (handles[verdict or "no verdict"],) = axes.plot(
-                x, ys, marker, color=colour, markersize=7 if marker == "*" else 5
-            )
+    handles = _by_verdict(axes, rows)
     _legend(figure, handles, len(handles))
     return figure
+
+
+@_draw.register
+def _(chart: Gaps) -> Figure:
+    paired = any(gap.raw for _, gaps in chart.panels for gap in gaps)
+    figure, axes, rows = _listed(chart.panels, 1.5 if paired else 1.1)
+    raw = [(at - 0.3, gap.raw) for at, gap in rows if gap.raw]
+    main = [(at + 0.3 * paired, gap.estimate) for at, gap in rows if gap.estimate]
+    ends = [0, chart.limit or 0, *(x for _, e in (*raw, *main) for x in (e.value, e.low, e.high) if x is not None)]
+    spare = 0.08 * (np.ptp(ends) or 1)
+    left, right = min(ends) - spare, max(ends) + spare
+    axes.set(xlim=(left, right), xlabel=_label(chart.axis, 56))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda x, _: f"{round(x, 12):+,.10g}" if round(x, 12) else "0")
+    if chart.limit:
+        _shade(axes, chart.limit, right if chart.limit > 0 else left)
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    handles = {"before controls": _marked(axes, raw, _GREY, "o", markerfacecolor="white")} if raw else {}
+    handles |= {f"after: {name}" if paired else name: mark for name, mark in _by_verdict(axes, main).items()}
+    _legend(figure, handles, len(handles) if len(handles) <= 4 + (not paired) else 3)
+    return figure
+
+
+def _listed(panels: Sequence[tuple[str, Sequence[Any]]], pitch: float) -> tuple[Figure, Axes, list[tuple[float, Any]]]:
+    """Axes with a labelled row for each item, under headings, and the height at which each item goes."""
+    headings, rows, y = [], [], 0.0
+    for heading, items in panels:
+        headings.append((y + 0.1, heading))
+        rows += [(y + 0.5 + (i + 0.5) * pitch, item) for i, item in enumerate(items)]
+        y += len(items) * pitch + 1.3
+    labels = [_label(item.label, 26) for _, item in rows]
+    figure, axes = _axes(0.19 * y, left := _margin(labels))
+    axes.set(ylim=(y - 0.5, -0.6), yticks=[])
+    beside, edge = axes.get_yaxis_transform(), (0.05 - left) / (_WIDTH - left - 0.2)
+    for at, heading in headings:
+        axes.text(edge, at, _label(heading, 60), transform=beside, va="center", weight="bold", bbox=_BACKING)
+    for (at, _), text in zip(rows, labels, strict=True):
+        axes.text(-0.015, at, text, transform=beside, ha="right", va="center")
+    return figure, axes, rows
+
+
+def _shade(axes: Axes, limit: float, end: float) -> None:
+    axes.axvspan(end, limit, color="#fdf3ea", linewidth=0, zorder=0)
+    axes.axvline(limit, color=_ORANGE, linestyle="--", linewidth=1)
+
+
+def _by_verdict(axes: Axes, rows: Sequence[tuple[float, Estimate]]) -> dict[str, Any]:
+    marked = {verdict: [row for row in rows if row[1].verdict == verdict] for verdict in _MARKS}
+    return {verdict or "no verdict": _marked(axes, own, *_MARKS[verdict]) for verdict, own in marked.items() if own}
+
+
+def _marked(axes: Axes, rows: Sequence[tuple[float, Estimate]], colour: str, marker: str, **style: Any) -> Any:
+    right = axes.get_xlim()[1]
+    spans = [(at, e.low, right if e.high is None else e.high) for at, e in rows if e.low is not None]
+    axes.hlines(*np.reshape(spans, (-1, 3)).T, color=colour, linewidth=1.4)
+    x, y = [estimate.value for _, estimate in rows], [at for at, _ in rows]
+    return axes.plot(x, y, marker, color=colour, markersize=7 if marker == "*" else 5, **style)[0]
 
 
 @_draw.register

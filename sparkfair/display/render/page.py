@@ -12,6 +12,7 @@ from markupsafe import Markup
 from sparkfair.display.blocks import Section
 from sparkfair.display.charts import Chart
 from sparkfair.display.document import Document, Heading
+from sparkfair.display.render.layout import COMPACT_UNDER, STEPS, layout_of
 from sparkfair.text import printable
 
 _MOST_ROWS = 500
@@ -50,6 +51,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(most_rows=_MOST_ROWS, most_open_rows=_MOST_OPEN_ROWS, image=_image)
+    environment.globals.update(layout_of=layout_of, steps=STEPS, compact_under=COMPACT_UNDER)
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
+from sparkfair.display.sections import gaps
 from sparkfair.display.sections.impact import hidden_note, severity, verdict_columns
 from sparkfair.schema import AdjustedData, AmountsData, ReportData, Row
 from sparkfair.text import amount_writer, count, counted, crossed, decimal, joined, label, p_text, percent, points, some
@@ -18,14 +19,16 @@ _KEPT_IN_ORDER = 20
 _MOST_EXPLAINED = 12
 
 
-def amounts(data: ReportData) -> Iterator[Block]:
+def amounts(data: ReportData) -> Iterator[Block | None]:
     if not (part := data.get("amounts")):
         return
     column, write, signed = part["column"], *_writers(part["groups"])
     yield explanation(
         f"A gap is a group's {column} less that of the reference, and its percentage is of the reference's. "
-        f"{'Higher' if part['favorable'] == 'high' else 'Lower'} is better for a person. The verdict is on the mean."
+        f"{'Higher' if part['favorable'] == 'high' else 'Lower'} is better for a person, and a negative z is "
+        "always to the group's harm. The verdict is on the mean."
     )
+    yield gaps.of_amounts(data, part)
     for name, verdict in part["verdicts"].items():
         rows, group = _rows(part["groups"], name), Column(name, "group")
         yield Table(f"Mean {column} by {name}: {verdict}", [group, *_mean_columns(data, part)], rows, hidden_note(part))
@@ -57,34 +60,38 @@ def pay_transparency(data: ReportData) -> Iterator[Block]:
         | {key: written(row, key) for key in ("value", "men")}
         for row in part["figures"]
     ]
+    others = list(dict.fromkeys(row["group"] for row in rows))
     columns = [
         Column("Item", "item"),
         Column(", ".join(part["strata"]), "stratum"),
         Column("Measure", "measure"),
-        Column(part["sex"], "group"),
-        Column("Theirs", "value", str),
+        *[Column(part["sex"], "group")] * (len(others) != 1),
+        Column(others[0] if len(others) == 1 else "Theirs", "value", str),
         Column(part["men"], "men", str),
         Column("Pay gap", "gap", "{:.1%}".format),
     ]
     notes = [f"A pay gap is the figure of {part['men']} less the group's, as a share of the former."]
+    notes[0] += f" So it is positive where {part['men']} is paid more."
     if not part["variable"]:
         notes.append("Items (b), (d) and (e), and the split of pay in (g), need the column of variable pay.")
     if not part["strata"]:
         notes.append("Item (g) needs the category of workers, in `strata`.")
     title = "Directive (EU) 2023/970, article 9(1)"
     yield Table(f"{title}, (a) to (f)", columns, [row for row in rows if not row["stratum"]], notes)
-    yield Table(f"{title}, (g)", columns, [row for row in rows if row["stratum"]])
+    yield Table(f"{title}, (g)", columns[1:], [row for row in rows if row["stratum"]])
 
 
-def adjusted(data: ReportData) -> Iterator[Block]:
+def adjusted(data: ReportData) -> Iterator[Block | None]:
     if not (part := data.get("adjusted")) or not part["verdicts"]:
         return
     held = [row["control"] for row in part["controls"]]
     if len(part["verdicts"]) > 1:
         held.append("the other protected attributes")
     model = {"decision": "A logistic", "amount": "A linear", "log": "On the log scale, a linear"}[part["kind"]]
-    yield Paragraph(f"{model} regression of {part['column']} holds {joined(held) if held else 'nothing else'} equal.")
+    subject = "the favorable outcome" if part["kind"] == "decision" else part["column"]
+    yield Paragraph(f"{model} regression of {subject} holds {joined(held) if held else 'nothing else'} equal.")
     yield explanation(_READING[part["kind"]])
+    yield gaps.of_adjusted(data, part)
     for verdicts in part["verdicts"]:
         name = verdicts["attribute"]
         rows, title = _rows(part["groups"], name), f"By {name}: {_both(verdicts)}"
@@ -138,11 +145,43 @@ def shortfall(data: ReportData) -> Iterator[Block]:
         Column("Verdict", "verdict"),
     ]
     notes = ["The search stopped early, so a worse subgroup may exist." if not found["optimal"] else _PROVED]
+    if part["baseline"] == "controls" and part["verdicts"]:
+        notes.append(
+            "What is expected here is what people with the same controls get over all groups. The adjusted gaps "
+            "compare with the reference group alone, so their figures differ."
+        )
     if found["binned"]:
         notes.append(f"It searched {joined(found['binned'])} in bins.")
     if not found["significant"]:
         notes.append("Some subgroup always comes last, and this one does by no more than chance explains.")
     yield Table("The subgroup that fares worst against expectation", columns, rows, notes)
+
+
+def key_figures(data: ReportData) -> Iterator[tuple[str, str, str]]:
+    """The widest gap to a group's harm, before and after controls. Small, unknown and hidden groups would mislead."""
+    raw, part = data.get("amounts"), data.get("adjusted")
+    harm = 1 if raw and raw["favorable"] == "low" else -1
+    if raw and (widest := _widest(raw, harm)):
+        in_units = raw["limits"]["units"] is not None or widest["gap_share"] is None
+        gap = _writers(raw["groups"])[1](widest["gap"]) if in_units else _signed_percent(widest["gap_share"])
+        yield f"Widest gap in mean {raw['column']}", gap, _against(raw, widest)
+    if part and (widest := _widest(part, harm)):
+        in_percent = part["kind"] == "amount" and part["limits"]["units"] is None and widest["gap_share"] is not None
+        gap = _signed_percent(widest["gap_share"]) if in_percent else _gap_writer(part)(widest["gap"])
+        yield "Widest gap after controls", gap, _against(part, widest)
+
+
+def _widest(part: AmountsData | AdjustedData, harm: int) -> Row | None:
+    rows = [] if part.get("suppressed") else part["groups"]
+    behind = [row for row in rows if row["role"] == "compared" and harm * (row["gap"] or 0) > 0]
+    return max(behind, key=lambda row: harm * row["gap"], default=None)
+
+
+def _against(part: AmountsData | AdjustedData, row: Row) -> str:
+    name = row["attribute"]
+    reference = next(other for other in part["groups"] if (other["attribute"], other["role"]) == (name, "reference"))
+    chance = "" if row["significant"] else ", within chance"
+    return f"{label({name: row['group']})} against {label({name: reference['group']})}{chance}"
 
 
 def cautions(data: ReportData) -> Iterator[str]:
@@ -226,11 +265,9 @@ def _bands(part: AmountsData, name: str, write: Callable[[float], str]) -> Table
             rows.setdefault(row["group"], {"group": row["group"]})[row["band"]] = row["share"]
     bands = dict.fromkeys(row["band"] for row in part["bands"])
     columns = [Column(name, "group"), *(Column(band.capitalize(), band, percent) for band in bands)]
-    notes = (
-        [f"The bands meet at {joined([write(cut) for cut in part['quartiles']])}."]
-        if rows and part["quartiles"]
-        else []
-    )
+    notes = ["Each column divides one band among the groups."] if rows else []
+    if rows and part["quartiles"]:
+        notes[0] += f" The bands meet at {joined([write(cut) for cut in part['quartiles']])}."
     return Table(f"Share of each quartile band of {part['column']}, by {name}", columns, list(rows.values()), notes)
 
 
