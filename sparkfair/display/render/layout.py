@@ -47,9 +47,8 @@ class Layout(NamedTuple):
 def layout_of(table: Table, most_rows: int) -> Layout:
     columns, cells, notes = table.shown(most_rows)
     rows = [[Cell(text, "") for text in row] for row in cells]
-    if len(columns) > 2 and columns[-1].minor and columns[-1].title == "Note" and columns[0].kind == "text":
-        # A closing remark, such as "reference", costs no width under the name that it is about.
-        columns, at = columns[:-1], int(columns[1].kind == "text")
+    if _ends_in_remarks(columns, cells):
+        columns, at = columns[:-1], int(columns[1].kind == "text" and columns[2].kind == "figure")
         for row in rows:
             row[at] = Cell(row[at].text, row.pop().text)
     widths = [_width(column, [row[i] for row in rows]) for i, column in enumerate(columns)]
@@ -61,6 +60,14 @@ def layout_of(table: Table, most_rows: int) -> Layout:
     placed = [Placed(c.title, c.kind, widths[i], hidden_under.get(i, 0)) for i, c in enumerate(columns)]
     has_figures = any(columns[i].kind == "figure" for i in kept)
     return Layout(placed, rows, notes, _step(list(kept.values())) if has_figures else 0)
+
+
+def _ends_in_remarks(columns: Sequence[Column], cells: Sequence[Sequence[str]]) -> bool:
+    """A closing remark, such as "reference", costs no width under the name that it is about."""
+    if len(columns) < 3 or columns[-1].title != "Note" or columns[0].kind != "text":
+        return False
+    short = all(_pixels(row[-1]) <= _LONGEST_WORD for row in cells)
+    return short or columns[-1].minor or all(column.kind != "figure" for column in columns)
 
 
 def _step(widths: Sequence[int]) -> int:

@@ -109,9 +109,8 @@ def adjusted(data: ReportData) -> Iterator[Block | None]:
                 Column("Adjusted odds ratio", "odds_ratio", decimal),
                 interval(phrases.interval_title(data), "odds_ratio", decimal),
             ]
-            yield Table(
-                f"Rates and odds of the favorable outcome by {name}", columns, [r for r in rows if r["odds_ratio"]]
-            )
+            if estimated := [row for row in rows if row["odds_ratio"]]:
+                yield Table(f"Rates and odds of the favorable outcome by {name}", columns, estimated, [_limits(data)])
         yield _explained(part, name, rows)
     yield _controls(part)
 
@@ -217,6 +216,14 @@ _READING = {
     "log": "Gaps are between geometric means, so the raw one differs from the gap between plain means. Standard errors "
     "are robust.",
 }
+
+
+def _limits(data: ReportData) -> str:
+    threshold = phrases.criteria_of(data)["threshold"]
+    return (
+        f"After controls, a gap is past the limit if the ratio is under {threshold:g} or the adverse ratio over "
+        f"{1 / threshold if threshold else math.inf:.3g}. For the odds of the unfavorable outcome, divide 1 by an odds ratio."
+    )
 
 
 def _signed_percent(share: float) -> str:

@@ -44,6 +44,8 @@ def of_adjusted(data: ReportData, part: AdjustedData) -> Gaps | None:
         return Gap(row["group"], _estimate(row, "gap", scale), _estimate(before, "raw_gap", scale))
 
     caption = f"Gaps from the reference, before and after controls. A line is a {phrases.interval_title(data)}."
+    if any(before and before.low is None for before in (gap(row).raw for row in part["groups"])):
+        caption += " Where a raw gap has none, it was not worked out."
     return _chart("adjusted_gaps", caption, part["groups"], gap, axis, None)
 
 
