@@ -63,6 +63,22 @@ def model(random):
     return table, {"protected": ["race", "sex"], "label": "able", "score": "score", "strata": "job"}
 
 
+def repeats(random):
+    """Three applications each, with one outcome."""
+    table = people(random, 1_500).rename_axis("id").reset_index()
+    return table.loc[table.index.repeat(3)], THREE | {"person": "id"}
+
+
+def uneven_repeats(random):
+    """A few people apply very often, those of one race fare more alike than others, and jobs differ."""
+    table = people(random, 1_500).rename_axis("id").reset_index()
+    table = table.assign(merit=random.normal(size=len(table)), alike=np.where(table.race == "B", 0.95, 0.4))
+    table = table.loc[table.index.repeat(random.zipf(2.2, len(table)).clip(max=200))]
+    job, luck = random.integers(0, 5, len(table)), random.normal(size=len(table))
+    merit = table.merit * np.sqrt(table.alike) + luck * np.sqrt(1 - table.alike)
+    return table.assign(job=job, y=(merit > 0.6 * job - 1) * 1), THREE | {"person": "id", "strata": "job"}
+
+
 SHAPES = {
     "200 rows": lambda random: (people(random, 200), THREE),
     "5,000 rows": lambda random: (people(random, 5_000), THREE),
@@ -73,6 +89,8 @@ SHAPES = {
     "weights": weights,
     "probabilities": probabilities,
     "model": model,
+    "3 rows each": repeats,
+    "uneven repeats": uneven_repeats,
 }
 
 

@@ -169,6 +169,7 @@ class ReportData(TypedDict, total=False):
 
     format_version: int
     kind: str
+    about: Row
     spec: Row
     options: Row
     criteria: Row

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 SMALLEST_P_SHOWN = 0.001
 SAMPLE_NOTE = "Estimated from a sample."
@@ -50,7 +51,33 @@ def counted(n: float, one: str, many: str = "") -> str:
 
 
 def people(n: float) -> str:
-    return counted(n, "person", "people")
+    return PEOPLE.counted(n)
+
+
+class Unit(NamedTuple):
+    """What the size of a group is a number of."""
+
+    one: str
+    many: str
+
+    @staticmethod
+    def of(spec: Mapping[str, Any], amount: bool = False) -> Unit:
+        """Rows are called people only where the definition of the counts shows that they are."""
+        if spec.get("repeats"):
+            return ROWS if amount else DECISIONS
+        return PEOPLE if spec.get("person") or spec.get("frequency") else ROWS
+
+    @property
+    def title(self) -> str:
+        return self.many.capitalize()
+
+    def counted(self, n: float) -> str:
+        return counted(n, self.one, self.many)
+
+
+PEOPLE, ROWS, DECISIONS = Unit("person", "people"), Unit("row", "rows"), Unit("decision", "decisions")
+CASES = Unit("case", "cases")
+"""For a result on its own, which does not hold the definition."""
 
 
 def decimal(value: float) -> str:

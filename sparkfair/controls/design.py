@@ -13,6 +13,7 @@ import numpy as np
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.counts.doubts import likely_codes, refuse_doubtful
+from sparkfair.counts.outcomes import sides_of_rows
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.kernel.sums import Key
 from sparkfair.engines.matrix import PERSON, Layout, Matrix
@@ -259,12 +260,7 @@ class _Source:
             x = self.number(amount, table)
             return {"y": table.log(x) if self.options.log else x, "amount": x}
 
-        def sides(name: str) -> Any:
-            return table.let(table.code(Lookup.of_sides(spec, name, list(counts.blocks[0].tally.columns[name].values))))
-
-        side = sides(spec.decision)
-        for stage in spec.stages:
-            side = table.where((side == ABSENT) & (sides(stage) == UNFAVORABLE), UNFAVORABLE, side)
+        side = sides_of_rows(table, spec, counts.blocks[0].tally.columns)
         return {"y": table.where(side >= 0, side * 1.0, None)}
 
     def codes(self, attribute: Attribute, code_of: np.ndarray) -> Any:

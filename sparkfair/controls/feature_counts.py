@@ -25,7 +25,7 @@ def feature_counts(
     table: Dataset, counts: AnyCounts, features: Sequence[str], edges: Mapping[str, np.ndarray]
 ) -> Iterator[AnyCounts]:
     """Counts with `KEYS` as further attributes. Spark makes one for all the features, in one pass."""
-    spec = counts.spec.narrowed(counts.spec.protected).without_model()
+    spec = counts.spec.narrowed(counts.spec.protected).without_model().by_row()
     # Every cell is repeated for each bin of each feature, so the other keys are made as coarse as they can be.
     binned = [attribute for attribute in map(counts.attribute, spec.protected) if attribute.numeric]
     coarse = {attribute.name: table.code(attribute.lookup(attribute.bin_of)) for attribute in binned}

@@ -67,7 +67,6 @@ class MeanGaps:
     ) -> None:
         """The attribute is the last of `by`, after any strata."""
         self.means, self.criteria, self.materiality = moments.means, criteria, materiality
-        self.clustered = bool(design.options.person)
         merit = design.sign * self.means.mean
         self.rates = replace(Rates.of(design.counts, by), rate=merit, counted=False)
         strata = moments.codes[:-1]

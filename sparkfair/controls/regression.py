@@ -103,7 +103,7 @@ class Adjusted(Result):
     @property
     def definition(self) -> Spec:
         """As the user gave it, with what the options say of the controls' values."""
-        return replace(self.design.whole, strata=self.design.options.strata)
+        return replace(self.design.whole, strata=self.design.options.strata, repeats=self.design.counts.spec.repeats)
 
     @property
     def n(self) -> int:
@@ -154,8 +154,7 @@ class Study:
         names = [(term.name,) for term in design.protected]
         self._references = references_of(criteria.reference, names, design.counts.spec)
         self._impacts = {impact.by: impact for impact in impacts}
-        by_means = not design.is_decision or bool(design.options.person)
-        tables = [*names, *((*strata, *by) for by in names if strata)] if by_means else []
+        tables = [*names, *((*strata, *by) for by in names if strata)] if not design.is_decision else []
         self.sums = Summaries(design, tables, searched=design.counts.on_driver is not None)
         spread = 0.0 if design.is_decision else float(np.std(design.sample["amount"]))
         self.materiality = Materiality.of(design, criteria, spread)

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from sparkfair.counts.attribute import Attribute
-from sparkfair.engines.amounts import ABOVE_POINT, ABOVE_POINT_SQUARED, WEIGHT, WEIGHT_SQUARED
+from sparkfair.engines.amounts import ABOVE_POINT, ABOVE_POINT_SQUARED, PEOPLE, WEIGHT, WEIGHT_SQUARED
 from sparkfair.stats.arrays import divide
 from sparkfair.stats.grouping import Grouping, group
+
+_PARTS_OF_A_PERSON = 2.0**24
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,16 @@ class Cells:
 
     @property
     def mass_squared(self) -> np.ndarray:
-        """The summed squares of the weights."""
+        """The summed squares of the weights. They allow for one person's rows being wholly alike."""
         return self.sums.get(WEIGHT_SQUARED, self.n)
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        """With `person`, somebody whose rows are in several cells is shared among them. Otherwise it is `n`."""
+        if PEOPLE not in self.sums:
+            return self.n
+        # On this grid sums are exact in any order, and three thirds do not fall short of one.
+        return np.ceil(self.sums[PEOPLE] * _PARTS_OF_A_PERSON - 0.01) / _PARTS_OF_A_PERSON
 
 
 @dataclass(frozen=True)

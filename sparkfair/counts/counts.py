@@ -15,7 +15,7 @@ from sparkfair.counts import outcomes, stored
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.cells import Cells, Groups
 from sparkfair.counts.levels import interpret
-from sparkfair.engines.amounts import WEIGHT, WEIGHT_SQUARED
+from sparkfair.engines.amounts import PEOPLE, WEIGHT, WEIGHT_SQUARED
 from sparkfair.engines.tally import Coded, Tally, merge
 from sparkfair.errors import DataError, OptionError, unknown, values_seen
 from sparkfair.io import locations, storage
@@ -63,6 +63,11 @@ class Counts:
         """Add many counts in one step."""
         first, *others = parts
         for other in others:
+            if first.spec.person or other.spec.person:
+                raise OptionError(
+                    "Counts with `person` cannot be added, since somebody may have rows in both. Count all the rows "
+                    "together."
+                )
             if differences := first.spec.differences(other.spec):
                 raise OptionError(
                     f"These counts were made under different definitions: {'; '.join(differences)}. "
@@ -104,6 +109,11 @@ class Counts:
         by_side = np.bincount(self._side - NEITHER, weights=self.tally.n, minlength=4)
         neither, absent, unfavorable, favorable = map(int, by_side)
         return Rows(neither + absent + unfavorable + favorable, unfavorable + favorable, absent, neither)
+
+    @property
+    def people(self) -> int | None:
+        """How many people the analyzed rows are of, if `person` tells."""
+        return round(float(self.tally.sums[PEOPLE][self._analyzed].sum())) if self.spec.person else None
 
     @cached_property
     def attributes(self) -> dict[str, Attribute]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
+from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.tally import Coded, numbers_of
 from sparkfair.errors import DataError, listing, values_seen
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
@@ -60,3 +62,15 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
             else "Name the unfavorable ones in `unfavorable`; rows with neither are left out and counted."
         )
         raise DataError(f"{name!r} has more than two values: {values_seen(seen)}. {fix}")
+
+
+def sides_of_rows(table: Dataset, spec: Spec, seen: Mapping[str, Coded] | None = None) -> Any:
+    """Each row's side of the decision, as `Counts` takes it. The columns that were `seen` in a count speed Spark up."""
+
+    def side_in(name: str) -> Any:
+        return table.let(table.code(Lookup.of_sides(spec, name, list(seen[name].values) if seen else ())))
+
+    side = side_in(spec.decision)
+    for stage in spec.stages:
+        side = table.where((side == ABSENT) & (side_in(stage) == UNFAVORABLE), UNFAVORABLE, side)
+    return side

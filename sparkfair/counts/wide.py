@@ -53,6 +53,10 @@ class WideCounts:
     def rows(self) -> Rows:
         return self.blocks[0].rows
 
+    @property
+    def people(self) -> int | None:
+        return self.blocks[0].people
+
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
         found = {name: attribute for block in self.blocks for name, attribute in block.attributes.items()}
@@ -148,10 +152,8 @@ class WideCounts:
         if rejected := " OR ".join(f"{self._side_sql(stage)} = {UNFAVORABLE}" for stage in self.spec.stages):
             side = f"if({side} = {ABSENT} AND ({rejected}), {UNFAVORABLE}, {side})"
         people = "CAST(n AS BIGINT)" if source.has_people else "1L"
-        masses = [
-            f"{source.sums[total] if self.spec.weight else f'CAST({people} AS DOUBLE)'} AS {name}"
-            for name, total in (("mass", WEIGHT), ("mass_squared", WEIGHT_SQUARED))
-        ]
+        totals = {"mass": WEIGHT, "mass_squared": WEIGHT_SQUARED}
+        masses = [f"CAST({source.sums.get(total, people)} AS DOUBLE) AS {name}" for name, total in totals.items()]
         lookups = [self.attribute(name).lookup(class_of) for name, class_of in classes.items()]
         codes = [f"{source.coded(lookup)} AS a{i}" for i, lookup in enumerate(lookups)]
         frame = source.frame.where(f"{side} >= 0 AND {people} > 0")

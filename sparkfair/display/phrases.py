@@ -28,7 +28,11 @@ def interval_title(data: ReportData) -> str:
 
 def distinct_people(data: ReportData) -> int | None:
     """How many people the rows are of, if `person` told."""
-    return data["adjusted"]["people"] if "adjusted" in data else None
+    return (data.get("rows") or data.get("adjusted") or {}).get("people")  # type: ignore[return-value]
+
+
+def unit(data: ReportData) -> text.Unit:
+    return text.Unit.of(data["spec"], amount="amounts" in data) if "spec" in data else text.CASES
 
 
 def named(rows: Sequence[Row], by: Sequence[str]) -> list[Row]:

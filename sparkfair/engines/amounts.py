@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 from sparkfair.errors import DataError
-from sparkfair.options.spec import Spec
+from sparkfair.options.spec import OWN_FAVORABLE, OWN_MASS, OWN_SHARE, OWN_UNFAVORABLE, PERSONAL, Spec
 from sparkfair.text import counted
 
 WEIGHT, WEIGHT_SQUARED = "weight", "weight^2"
+"""With `person`, each weight is multiplied by that of all the person's rows, as if they were one heavy row."""
+ROW_SQUARED, PEOPLE = "weight^2 of each row alone", "people"
 ABOVE_POINT, ABOVE_POINT_SQUARED = "score above its point", "(score above its point)^2"
 """A score's sums are taken from the cell's own point on the grid, so no offset can swamp their variance."""
 
@@ -42,6 +44,8 @@ def amounts(spec: Spec) -> list[Amount]:
         if spec.selected:
             expected = f"a whole number that is at least the count in {spec.selected!r}, itself whole and 0 or more,"
         found.append(Amount(spec.frequency, "frequency", expected, whole=True))
+    if spec.personal:
+        found += [Amount(column, "weight", "a number of 0 or more") for column in PERSONAL]
     return found
 
 
@@ -55,14 +59,30 @@ def share_product(a: str, b: str) -> str:
     return f"share*share:{sorted((a, b))}"
 
 
+def alongside(spec: Spec) -> tuple[str, str]:
+    """The totals of each weight times that of the person's favorable rows, and of their unfavorable ones.
+
+    The names hold the decision, since counts that are read for another outcome must not use them.
+    """
+    decision = (spec.decision, spec.favorable, spec.unfavorable, spec.cutoff)
+    return f"alongside favorable:{decision}", f"alongside unfavorable:{decision}"
+
+
 def products(spec: Spec) -> dict[str, tuple[str, ...]]:
     """Each total that is kept per cell, as the columns to multiply."""
     weight = (spec.weight,) if spec.weight else ()
     factors: dict[str, tuple[str, ...]] = {}
+    squared = (*weight, OWN_MASS) if spec.personal else weight * 2
     if weight:
-        factors |= {WEIGHT: weight, WEIGHT_SQUARED: weight * 2}
+        factors[WEIGHT] = weight
+    if squared:
+        factors[WEIGHT_SQUARED] = squared
+    if spec.personal:
+        favorable, unfavorable = alongside(spec)
+        factors |= {PEOPLE: (OWN_SHARE,), favorable: (*weight, OWN_FAVORABLE), unfavorable: (*weight, OWN_UNFAVORABLE)}
+        factors |= {ROW_SQUARED: weight * 2} if weight else {}
     for column in _shares(spec):
-        factors |= {share_sum(column): (*weight, column), share_sum(column, True): (*weight, column) * 2}
+        factors |= {share_sum(column): (*weight, column), share_sum(column, True): (*squared, column, column)}
     for levels in spec.probabilities.values():
         factors |= {share_product(a, b): (*weight, a, b) for a, b in combinations_with_replacement(levels.values(), 2)}
     frequency = (spec.frequency,) if spec.frequency else ()

@@ -145,6 +145,14 @@ class Dataset(Arithmetic, ABC):
         """A whole number for each value of a column that says who a person is. No row may lack one."""
 
     @abstractmethod
+    def totals_within(self, identities: Any, values: Sequence[Any]) -> list[Any]:
+        """For each row, the sums of `values` over the rows with the same one of `identities`."""
+
+    @abstractmethod
+    def greatest_within(self, identities: Any, columns: Mapping[str, Any]) -> Dataset:
+        """One row for each of `identities`, with the greatest number that its rows have in each column, if any."""
+
+    @abstractmethod
     def matrix(self, columns: Mapping[str, Any], kept: Any) -> Matrix:
         """These expressions in the rows that meet the condition `kept`, for a regression."""
 

@@ -94,7 +94,7 @@ def _sizes(counts: AnyCounts, classes: dict[str, np.ndarray], count: int) -> lis
     margin = counts.marginal(list(classes) or counts.spec.protected[:1])
     cells = margin.cells
     slot = sides(margin, classes) * 2 + cells.favorable
-    amounts = (cells.n, cells.mass, cells.mass_squared) if counts.spec.weight else (cells.n,)
+    amounts = (cells.n, cells.mass, cells.mass_squared) if counts.spec.uneven else (cells.n,)
     totals = np.array([np.bincount(slot, amount, 2 * count) for amount in amounts])
     own, other = totals[:, 1::2], totals[:, ::2]
     if counts.spec.two_sample:

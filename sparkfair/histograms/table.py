@@ -81,7 +81,7 @@ class SplitCells:
         count = max(split.pairs[-1].side + 1, 2)
         merged = group([side, grid.cells.ids], [count, len(grid.cells)], len(side))
         starts = np.append(0, np.cumsum(np.bincount(side[merged.sample], minlength=count)))
-        sums = np.array([merged.sum(amount) for amount in amounts], float if spec.weight else np.int64)
+        sums = np.array([merged.sum(amount) for amount in amounts], float if spec.uneven else np.int64)
         return cls(split, grid, spec.two_sample, grid.cells.ids[merged.sample], starts, sums)
 
     @cached_property
@@ -131,7 +131,7 @@ def local_tables(counts: Counts, splits: Sequence[Split]) -> Iterator[SplitCells
     for attribute in {a.name: a for split in splits for a in split.over}.values():
         levels = cells.levels[attribute.name][entries]
         bins[attribute.name] = attribute.bin_of.astype(levels.dtype).take(levels) if attribute.numeric else levels
-    amounts = (cells.mass, cells.mass_squared) if counts.spec.weight else (cells.mass,)
+    amounts = (cells.mass, cells.mass_squared) if counts.spec.uneven else (cells.mass,)
     outcomes = cells.favorable, ~cells.favorable
     columns = [(amount * outcome)[entries].astype(float) for amount in amounts for outcome in outcomes]
     for split in splits:

@@ -155,6 +155,8 @@ class Comparisons:
 
         rate_low, rate_high = rates.interval(self.criteria.confidence)
         estimated = {} if rates.counted else {"population": rates.population, "effective_n": rates.effective_n}
+        if rates.people is not None:
+            estimated["people"] = rates.people
         if rates.regression is not None:
             estimated |= {"regression_rate": rates.regression, "regression_ratio": self.regression_ratio}
         ratio_low, ratio_high = (np.where(np.isnan(self.ratio), np.nan, end) for end in self.ratio_interval)

@@ -14,10 +14,12 @@ from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.cells import Cells, Groups
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.counts.counts import Counts
+from sparkfair.counts.repeats import measured_squares
 from sparkfair.engines.amounts import share_product, share_sum
 from sparkfair.errors import DataError, OptionError, listing, unknown
 from sparkfair.options.kinds import column_names
 from sparkfair.options.spec import Spec
+from sparkfair.stats.arrays import divide
 from sparkfair.values import MISSING
 
 _ROUNDING = 0.005  # probabilities are often stored to two or three decimals
@@ -77,21 +79,36 @@ class Membership:
 
     @property
     def counted(self) -> bool:
-        """Whether totals are whole people, with no weights or probabilities."""
-        return not self.shares and self.counts.spec.weight is None
+        """Whether totals are of independent rows, with no weights, repeats or probabilities."""
+        return not self.shares and not self.counts.spec.uneven
 
-    def totals(self, chosen: np.ndarray) -> Totals:
-        """Sum the `chosen` cells by group."""
+    def totals(self, chosen: np.ndarray, squares: np.ndarray | None = None) -> Totals:
+        """Sum the `chosen` cells by group. `squares` may stand in for their `mass_squared`."""
         cells, total = self.cells, self.groups.grouping.sum
         n = total(cells.n * chosen)
         if self.counted:
             return Totals(n, n, n, n)
         if not self.shares:
-            return Totals(n, total(cells.mass * chosen), total(cells.mass_squared * chosen), n)
+            squares = cells.mass_squared if squares is None else squares
+            return Totals(n, total(cells.mass * chosen), total(squares * chosen), n)
         people = cells.n / np.where(cells.mass > 0, cells.mass, 1)
-        sums = [[total(x * chosen) for x in (mass * people, mass, squares)] for mass, squares in self.shares]
+        sums = [[total(x * chosen) for x in (mass * people, mass, own)] for mass, own in self.shares]
         expected, mass, squares = self.interleaved(sums)
         return Totals(expected, mass, squares, np.repeat(n, len(self.shares)))
+
+    def hits_and_misses(self, hit: np.ndarray, asked: np.ndarray | bool = True) -> tuple[Totals, Totals]:
+        """Among the cells `asked`. How alike one person's rows are is known for the outcome alone."""
+        squares = None
+        if self.counts.spec.repeats and np.array_equal(hit, self.cells.favorable):
+            squares = measured_squares(self.cells, self.counts.spec, self.groups.grouping.ids, asked)
+        return self.totals(asked & hit, squares), self.totals(asked & ~hit, squares)
+
+    def people(self, asked: np.ndarray | bool = True) -> np.ndarray:
+        """Each group's people among the cells `asked`, to the nearest one."""
+        cells = self.cells
+        each = np.nan_to_num(divide(cells.people, cells.mass)) * asked
+        by_layer = [[self.groups.grouping.sum(mass * each)] for mass, _ in self.layers]
+        return np.ceil(self.interleaved(by_layer)[0].round(3) - 0.5).astype(np.int64)
 
     def regression_rates(self, hit: np.ndarray, asked: np.ndarray | bool) -> np.ndarray:
         """The rates that best predict `hit` from the probabilities, by least squares. NaN if they cannot be told apart.

@@ -17,6 +17,7 @@ from sparkfair.errors import DataError, OptionError, unknown
 from sparkfair.impact.membership import Membership, Totals
 from sparkfair.stats import intervals
 from sparkfair.stats.arrays import divide
+from sparkfair.text import CASES, Unit
 from sparkfair.values import key_of, plain
 
 _CHANCE = 3.0  # in standard deviations: how far luck is taken to have moved a rate or a mean weight
@@ -45,6 +46,9 @@ class Rates:
     in all the rows, but a test must also allow for the chance in those rows, so its sizes are smaller."""
     regression: np.ndarray | None = None
     """If membership is a probability, a second estimate of `rate`: see `Membership.regression_rates`."""
+    people: np.ndarray | None = None
+    """How many people the `n` rows are of, if some have several."""
+    unit: Unit = CASES
 
     @classmethod
     def of(cls, counts: AnyCounts, by: str | Sequence[str] | None = None) -> Rates:
@@ -55,15 +59,17 @@ class Rates:
     @classmethod
     def among(cls, members: Membership, hit: np.ndarray, asked: np.ndarray | bool = True) -> Rates:
         """How often the cells in `hit` occur among those in `asked`."""
-        hits, misses = members.totals(asked & hit), members.totals(asked & ~hit)
+        hits, misses = members.hits_and_misses(hit, asked)
         n, mass = hits.n + misses.n, hits.mass + misses.mass
         rate = divide(hits.mass, mass)
         rates = cls(members.names, members.missing, n, hits.n, rate, n.astype(float), mass, True, members.attributes)
+        spec = members.counts.spec
+        rates = replace(rates, unit=spec.unit, people=members.people(asked) if spec.repeats else None)
         if members.counted:
             return rates
         if members.shares:
             rates = replace(rates, regression=members.regression_rates(hit, asked))
-        elif members.counts.spec.design:
+        elif spec.design:
             sizes = cache(partial(effective_sizes, members.counts, members.groups, hit, asked))
             return replace(rates.estimated(rate, tested_sizes(sizes(0.95), mass)), sampled=sizes)
         return rates.estimated(rate, weighted_sizes(hits, misses))
@@ -84,7 +90,7 @@ class Rates:
 
     @property
     def weighted(self) -> bool:
-        """Whether rates are estimates with no stratified sample behind them, as from weights or probabilities."""
+        """Whether rates are estimates from weights, repeats or probabilities, and not from a stratified sample."""
         return not self.counted and self.sampled is None
 
     @cached_property

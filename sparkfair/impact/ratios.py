@@ -21,7 +21,7 @@ from sparkfair.result import TableResult
 from sparkfair.schema import ImpactData
 from sparkfair.stats import intervals
 from sparkfair.stats.arrays import spread
-from sparkfair.text import SAMPLE_NOTE, label, people, ratio_text, some
+from sparkfair.text import SAMPLE_NOTE, label, ratio_text, some
 from sparkfair.verdicts import CAUTION, SELECTION_RATE, TWO_DEVIATIONS
 
 
@@ -175,7 +175,9 @@ class Impact(TableResult):
                 f"The test and the verdict are against a group other than the reference for {some(elsewhere)}."
             )
         for remark, chosen in remarks.items():
-            if named := [f"{self._name(i)} ({people(rates.n[i])})" for i in np.flatnonzero(chosen).tolist()]:
+            if named := [
+                f"{self._name(i)} ({rates.unit.counted(rates.n[i])})" for i in np.flatnonzero(chosen).tolist()
+            ]:
                 notes.append(f"{remark}: {some(named)}.")
         return tuple(notes)
 

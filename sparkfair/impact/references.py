@@ -41,6 +41,7 @@ class Pairing:
         """`inherited` is the reference of the selection rates, which every other measure keeps."""
         table = np.zeros(len(rates), np.intp) if table is None else table
         people = rates.population if rates.sampled else rates.n  # as an audit of all the rows would see it
+        people = people if rates.people is None else rates.people
         small = small_groups(people, rates.known, criteria, table)
         rate = rates.rate if rates.counted else rates.rate.round(12)  # float sums depend on the row order
 

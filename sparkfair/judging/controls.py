@@ -15,7 +15,7 @@ from sparkfair.impact.standings import Standings
 from sparkfair.judging.finding import Finding, Quoted, Sentence
 from sparkfair.judging.rows import Rows
 from sparkfair.judging.sentences import Writer
-from sparkfair.text import amount_writer, counted, label, percent, printable, ratio_text, threshold_name
+from sparkfair.text import amount_writer, label, percent, printable, ratio_text, threshold_name
 from sparkfair.verdicts import INVESTIGATE, SELECTION_RATE, UNDEFINED
 
 _RAW_KINDS = ("impact", "amount")
@@ -76,7 +76,7 @@ def _mean_findings(rows: Rows, gaps: MeanGaps, kind: str, measure: str, column: 
     for i in rows.flagged(size):
         weighted = "weighted " if rows.writer.spec.weight else ""
         texts = [
-            f"For {rows_or_people(n[i], gaps.clustered, rows.writer)}, the {weighted}mean {column} is "
+            f"For {rows.writer.sized(int(n[i]))}, the {weighted}mean {column} is "
             f"{write(mean[i])}, against {write(mean[other[i]])} for {rows.name(other[i])}.",
             f"That is {difference(gap[i], mean[other[i]], write, gaps.materiality, gaps.standings.verdicts[i])}.",
         ]
@@ -126,10 +126,6 @@ def _beside_limit(share: float, limit: float) -> str:
     )
 
 
-def rows_or_people(n: int, clustered: bool, writer: Writer) -> str:
-    return counted(n, "row") if clustered else writer.people(int(n))
-
-
 class _Teller:
     """Every figure in a sentence belongs to one comparison: that with the group which the verdict rests on."""
 
@@ -176,7 +172,7 @@ class _Teller:
     def _gap(self, own: dict[str, float], i: int, other: int) -> Iterator[str]:
         effects, rival = self.effects, self.rows.name(other)
         mean, verdict = effects.raw.mean[i], effects.standings.verdicts[i]
-        who = rows_or_people(effects.raw.rates.n[i], self.found.people is not None, self.writer)
+        who = self.writer.sized(int(effects.raw.rates.n[i]))
         if self.found.kind == "decision":
             odds, high, low = (1 / own[f"odds_ratio{end}"] for end in ("", "_low", "_high"))
             yield (

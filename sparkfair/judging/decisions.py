@@ -14,7 +14,7 @@ from sparkfair.impact.tables import Tables
 from sparkfair.judging.finding import Finding, Quoted, Sentence, graver
 from sparkfair.judging.rows import Rows
 from sparkfair.judging.sentences import Writer
-from sparkfair.text import count, decimal, joined, people, printable, ratio_text
+from sparkfair.text import Unit, count, decimal, joined, printable, ratio_text
 from sparkfair.verdicts import SELECTION_RATE
 
 _STRATA = (Quoted("strata"),)
@@ -71,7 +71,7 @@ def _held_equal(part: StratifiedImpact, group: int) -> Sentence:
     interval = f" ({decimal(low)} to {decimal(high)})" if np.isfinite([low, high]).all() else ""
     text = (
         f"Among people of the same {strata}, the ratio is {ratio_text(ratio, crude.criteria.threshold)}{interval}: "
-        f"{left}. {_compared(adjusted.compared_n[group], crude.rates.n[group])}"
+        f"{left}. {_compared(adjusted.compared_n[group], crude.rates.n[group], crude.rates.unit)}"
     )
     if pooling:
         text = f"Differences in {strata} account for {'this' if remaining < 0.005 else 'most of this'} gap. {text}"
@@ -95,7 +95,7 @@ def _adjusted(
         text = (
             f"Among people of the same {printable(joined(part.strata))}, this group's impact ratio against "
             f"{rows.name(adjusted.other)} is {writer.ratio(adjusted.ratio[0, i], standings.verdicts[i])}. "
-            f"{_compared(adjusted.compared_n[i], crude.rates.n[i])}"
+            f"{_compared(adjusted.compared_n[i], crude.rates.n[i], crude.rates.unit)}"
         )
         if not np.isnan(pooled_ratio := adjusted.crude_ratio[i]):
             text += f" With the strata pooled, the ratio is {ratio_text(pooled_ratio, crude.criteria.threshold)}."
@@ -104,5 +104,5 @@ def _adjusted(
         )
 
 
-def _compared(n: float, of: float) -> str:
-    return f"That compares {'all' if round(n) == round(of) else count(n)} of the group's {people(of)}."
+def _compared(n: float, of: float, unit: Unit) -> str:
+    return f"That compares {'all' if round(n) == round(of) else count(n)} of the group's {unit.counted(of)}."

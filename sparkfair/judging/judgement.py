@@ -39,13 +39,13 @@ class Judgement:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        writer, found = Writer(self.counts.spec, self.criteria), []
+        writer, found = Writer(self.counts.spec, self.criteria, bool(self.amounts)), []
         if self.tables:
             found += [*in_decisions(self.tables, writer), *in_models(self.tables, writer)]
         if self.searches:
             found += in_searches(self.searches, writer)
         if self.histograms:
-            found += in_histograms(self.histograms)
+            found += in_histograms(self.histograms, writer)
         if self.amounts:
             found += in_amounts(self.amounts, self.counts, writer)
         if self.adjusted:

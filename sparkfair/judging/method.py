@@ -6,15 +6,21 @@ from typing import Any
 
 from sparkfair.judging.judgement import Judgement
 from sparkfair.options.analyses import Criteria
-from sparkfair.text import threshold_name
+from sparkfair.options.spec import Spec
+from sparkfair.text import printable, threshold_name
 from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, OK
 
 _CORRECTIONS = {"holm": "Holm's method", "bonferroni": "Bonferroni's method", "bh": "the Benjamini-Hochberg method"}
 _UNKNOWN = "People whose group is not known are shown as (missing) and decide no verdict."
 _BY_ROW = (
-    "Each row is taken to be a different person. If people have several rows, gaps look more certain than they are."
+    "Each row is taken to be a different person. If people have several rows, gaps look more certain than they are. "
+    "The option `person` allows for that."
 )
-_BY_PERSON = "Tests and intervals allow for one person having several rows. Sizes of groups count rows."
+_BY_PERSON = (
+    "Some people have several rows, which {person} identifies. Rates and means are of rows, and tests and intervals "
+    "allow for one person's rows being alike. Somebody whose rows fall in several groups or segments is shared among "
+    "them in the numbers of people."
+)
 
 
 def described(judged: Judgement) -> dict[str, Any]:
@@ -32,7 +38,7 @@ def described(judged: Judgement) -> dict[str, Any]:
         best = "best mean" if judged.amounts else "highest rate"
         measures = "means" if judged.amounts else "selection rates"
         paragraphs += [_reference(criteria, best), _significance(criteria, measures), _UNKNOWN]
-        paragraphs.append(_BY_PERSON if judged.adjusted and judged.adjusted.people is not None else _BY_ROW)
+        paragraphs.append(_independence(judged.counts.spec))
     if judged.adjusted and judged.adjusted.effects:
         paragraphs.append(_after_controls(judged.adjusted.kind, criteria))
     if judged.searches:
@@ -41,6 +47,14 @@ def described(judged: Judgement) -> dict[str, Any]:
             "The ℓ∞ distance follows Matilla and Mareček (2025)."
         )
     return {"verdicts": verdicts if judged.tables else {}, "paragraphs": paragraphs}
+
+
+def _independence(spec: Spec) -> str:
+    if spec.repeats:
+        return _BY_PERSON.format(person=printable(str(spec.person)))
+    if spec.person:
+        return f"By {printable(spec.person)}, each analyzed row is a different person."
+    return "Nobody is taken to be counted twice." if spec.frequency else _BY_ROW
 
 
 def _of_amounts(limits: dict[str, Any], criteria: Criteria) -> dict[str, str]:

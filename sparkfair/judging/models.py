@@ -46,7 +46,7 @@ def _means(scores: ScoreAnalysis, rows: Rows) -> Iterator[Finding]:
     for i in rows.flagged(size):
         own, other = _distinguished(means.mean[i], means.mean[against[i]])
         text = (
-            f"The mean {printable(str(rows.writer.spec.score))} of {rows.writer.people(means.n[i])} is {own}, against "
+            f"The mean {printable(str(rows.writer.spec.score))} of {rows.writer.sized(means.n[i])} is {own}, against "
             f"{other} for {rows.name(against[i])}. As {scores.favorable} scores are favorable, that is "
             f"{_distinguished(gap[i], scores.criteria.score_gap, 2)[0]} standard deviations worse."
         )
@@ -62,7 +62,7 @@ def _calibration(scores: ScoreAnalysis, rows: Rows) -> Iterator[Finding]:
         other = against[i]
         text = (
             f"The score is miscalibrated: it understates this group beside {rows.name(other)}. Of "
-            f"{rows.writer.people(surplus.n[i])}, {percent(qualified[i])} were qualified "
+            f"{rows.writer.sized(surplus.n[i])}, {percent(qualified[i])} were qualified "
             f"({printable(rows.writer.spec.qualified)}), where people with their scores average "
             f"{percent(expected[i])}. For {rows.name(other)} those figures are {percent(qualified[other])} and "
             f"{percent(expected[other])}."

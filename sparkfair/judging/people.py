@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkfair.counts.counts import Counts
+from sparkfair.counts.repeats import measured_squares
 from sparkfair.counts.rules import Condition, Known, Rule
 from sparkfair.judging.finding import Contrast, Finding
 from sparkfair.stats.grouping import group
@@ -43,7 +44,8 @@ class People:
         levels = [cells.levels[name] for name in self._attributes]
         merged = group(levels, [len(a.levels) for a in self._attributes.values()], len(cells.n))
         self._levels = {name: codes[merged.sample] for name, codes in zip(self._attributes, levels, strict=True)}
-        sums = (cells.mass, cells.mass * cells.favorable, cells.mass_squared)
+        squares = measured_squares(cells, counts.spec, np.zeros(len(cells.n), np.intp), among)
+        sums = (cells.mass, cells.mass * cells.favorable, squares)
         self._mass, self._hits, self._squares = (merged.sum((x * among).astype(float)) for x in sums)
         self._masks: dict[Condition | Known, np.ndarray] = {}
 

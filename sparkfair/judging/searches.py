@@ -13,7 +13,7 @@ from sparkfair.judging.sentences import RateGap, Writer
 from sparkfair.stats.tails import LOG_10
 from sparkfair.subgroups.population import Representation
 from sparkfair.subgroups.results import Found, Subgroups
-from sparkfair.text import decimal, joined, label, people, percent, printable
+from sparkfair.text import decimal, joined, label, percent, printable
 from sparkfair.verdicts import INVESTIGATE, MONITOR, NOTE, SELECTION_RATE
 
 
@@ -33,7 +33,7 @@ def in_population(census: Representation, writer: Writer) -> Iterator[Finding]:
             yield _without_verdict(finding) if margin.msd.missing else finding
 
 
-def in_histograms(test: Linf) -> Iterator[Finding]:
+def in_histograms(test: Linf, writer: Writer) -> Iterator[Finding]:
     """The largest excess only, as the others are mostly the same cell seen from another side."""
     for comparison in test.exceeding()[:1]:
         cell, excess, names = comparison.excess_cell, comparison.excess, Quoted("linf", comparison.subgroup.sql)
@@ -46,10 +46,10 @@ def in_histograms(test: Linf) -> Iterator[Finding]:
         else:
             whom = "all" if test.against == "everyone" else "the other"
             text = (
-                f"Of this group's {people(comparison.n)} with the favorable outcome, {percent(cell.share)} have "
-                f"{label(cell.levels)}, against {percent(cell.reference_share)} of {whom} people with it. A fair "
-                f"decision would give about {percent(cell.fair_share)} and {percent(cell.fair_reference_share)}. "
-                f"The ℓ∞ excess is {decimal(excess)}."
+                f"Of this group's {writer.sized(comparison.n)} with the favorable outcome, {percent(cell.share)} have "
+                f"{label(cell.levels)}, against {percent(cell.reference_share)} of {whom} {writer.spec.unit.many} "
+                f"with it. A fair decision would give about {percent(cell.fair_share)} and "
+                f"{percent(cell.fair_reference_share)}. The ℓ∞ excess is {decimal(excess)}."
             )
         sentences = Sentence(text, (names,)), Sentence(f"That is over {test.delta:g}, and more than chance explains.")
         who, contrast = printable(str(comparison.subgroup)), Contrast(comparison.subgroup)
@@ -81,8 +81,8 @@ def _gap(found: Found, writer: Writer) -> Finding:
 def _shares(found: Found, first: str, second: str, section: str, writer: Writer) -> Finding:
     share, other, names = found.favorable_share, found.unfavorable_share, Quoted(section, (found.rule.sql, found.known))
     text = (
-        f"This subgroup is {percent(share)} of {first} ({people(found.selected)}) and {percent(other)} of {second}, "
-        f"a difference of {100 * found.value:.1f} points."
+        f"This subgroup is {percent(share)} of {first} ({writer.spec.unit.counted(found.selected)}) and "
+        f"{percent(other)} of {second}, a difference of {100 * found.value:.1f} points."
     )
     measure, who = f"share of {first}", printable(str(found.rule))
     verdict, sentences = (

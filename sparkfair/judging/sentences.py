@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sparkfair.judging.finding import Quoted, Sentence
 from sparkfair.options.analyses import Criteria
 from sparkfair.options.spec import Spec
-from sparkfair.text import count, counted, p_phrase, percent, printable, ratio_text, threshold_name, times
+from sparkfair.text import PEOPLE, Unit, count, counted, p_phrase, percent, printable, ratio_text, threshold_name, times
 from sparkfair.verdicts import INVESTIGATE
 
 ADJUSTED_P = Quoted("adjusted p-values")
@@ -39,10 +39,11 @@ class RateGap:
 class Writer:
     spec: Spec
     criteria: Criteria
+    of_amount: bool = False
 
     def selection(self, gap: RateGap) -> list[Sentence]:
         texts = [
-            f"Of {self.people(gap.n)}, {self.share(gap.rate)} had the favorable outcome, {_against(gap)}.",
+            f"Of {self.sized(gap.n)}, {self.share(gap.rate)} had the favorable outcome, {_against(gap)}.",
             f"That is an impact ratio of {self.ratio(gap.ratio, gap.verdict)}.",
             f"They had the unfavorable outcome {_adverse(gap)}.",
         ]
@@ -53,19 +54,19 @@ class Writer:
     def stage(self, gap: RateGap, name: str) -> list[Sentence]:
         stage, share = printable(name), self.share(gap.rate)
         step = (
-            f"who got to the step before, {share} reached {stage}"
+            f"that got to the step before, {share} reached {stage}"
             if self.spec.reached
-            else f"who reached {stage}, {share} passed"
+            else f"that reached {stage}, {share} passed"
         )
         texts = [
-            f"Of {self.people(gap.n)} {step}, {_against(gap)}.",
+            f"Of {self.sized(gap.n)} {step}, {_against(gap)}.",
             f"That is a ratio of {self.ratio(gap.ratio, gap.verdict)}.",
             f"They {'went no further' if self.spec.reached else 'were turned down there'} {_adverse(gap)}.",
         ]
         return [Sentence(text, gap.quotes) for text in texts]
 
     def false_negatives(self, gap: RateGap) -> list[Sentence]:
-        who = f"{self.people(gap.n, 'qualified')} ({printable(self.spec.qualified)})"
+        who = f"{self.sized(gap.n, 'qualified')} ({printable(self.spec.qualified)})"
         refused = f"{self.share(1 - gap.rate)} were refused, against {percent(1 - gap.other_rate)} {gap.others}"
         if gap.other_rate < 1:
             refused += f": {times((1 - gap.rate) / (1 - gap.other_rate))} times as often"
@@ -77,20 +78,26 @@ class Writer:
 
     def false_positives(self, gap: RateGap) -> list[Sentence]:
         text = (
-            f"Of {self.people(gap.n, 'unqualified')}, {self.share(gap.rate)} had the favorable outcome all the same, "
+            f"Of {self.sized(gap.n, 'unqualified')}, {self.share(gap.rate)} had the favorable outcome all the same, "
             f"{_against(gap)}: a ratio of {self.ratio(gap.ratio, gap.verdict)}."
         )
         return [Sentence(text, gap.quotes)]
 
     def left_out(self, gap: RateGap) -> list[Sentence]:
         text = (
-            f"Of {self.people(gap.n)}, {self.share(1 - gap.rate)} were left out for want of a usable outcome, against "
+            f"Of {self.sized(gap.n)}, {self.share(1 - gap.rate)} were left out for want of a usable outcome, against "
             f"{percent(1 - gap.other_rate)} {gap.others}. No other figure covers them, so those may misstate the gap."
         )
         return [Sentence(text, gap.quotes)]
 
-    def people(self, n: float, kind: str = "") -> str:
-        written = counted(n, f"{kind} person".strip(), f"{kind} people".strip())
+    def sized(self, n: float, kind: str = "") -> str:
+        """So many people, rows or decisions, whichever is known to be true."""
+        unit = Unit.of(self.spec.to_dict(), self.of_amount)
+        written = unit.counted(n)
+        if kind and unit == PEOPLE:
+            written = counted(n, f"{kind} person", f"{kind} people")
+        elif kind:
+            written += f" for {kind} people"
         if isinstance(n, float):
             written = f"an estimated {written}"
         return f"{written} in the sample" if self.spec.design else written

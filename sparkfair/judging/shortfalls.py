@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from sparkfair.controls.regression import Adjusted
-from sparkfair.judging.controls import difference, outcome_ratios, rows_or_people, subject_of
+from sparkfair.judging.controls import difference, outcome_ratios, subject_of
 from sparkfair.judging.finding import Contrast, Finding, Quoted, Sentence, graver
 from sparkfair.judging.rows import topic_of
 from sparkfair.judging.sentences import Writer
@@ -65,7 +65,7 @@ def unsearched(adjusted: Adjusted) -> Iterator[Sentence]:
 def _figures(adjusted: Adjusted, writer: Writer) -> Iterator[str]:
     assert adjusted.shortfall is not None
     found, par, verdict = adjusted.shortfall.found, adjusted.shortfall.par, adjusted.shortfall.verdict
-    who, observed = rows_or_people(found.n, adjusted.people is not None, writer), found.observed
+    who, observed = writer.sized(int(found.n)), found.observed
     if adjusted.kind == "log":
         observed, par = math.exp(observed), math.exp(par)
     write = percent if adjusted.kind == "decision" else amount_writer([observed, par])

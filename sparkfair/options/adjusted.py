@@ -41,7 +41,6 @@ class ModelOptions(Controls):
     expected: Option[str | None] = Option(
         COLUMN, "the column of what your own model expects of each row, for the search to compare with"
     )
-    person: Option[str | None] = Option(COLUMN, "the column that identifies a person, if one can have several rows")
 
 
 class PayOptions(Options):
@@ -62,7 +61,7 @@ class Modelled(CountOptions, ModelOptions):
     @property
     def model_columns(self) -> list[str]:
         """What a regression reads and a count does not."""
-        return [name for name in (*self.controls, self.expected, self.person) if name]
+        return [name for name in (*self.controls, self.expected) if name]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,8 +79,6 @@ class Modelled(CountOptions, ModelOptions):
             raise OptionError(f"With `log`, gaps are in percent and not in the amount's units: drop {listing(given)}.")
         if self.amount_gap is not None and self.given("amount_share"):
             raise OptionError("Give `amount_share` or `amount_gap`, and not both.")
-        if self.person and self.frequency:
-            raise OptionError("A row that stands for several people has no one `person`: drop that or `frequency`.")
         taken = {*self.protected, self.amount, self.outcome, self.person, self.weight, self.frequency}
         if both := [name for name in self.controls if name in taken]:
             raise OptionError(

@@ -137,6 +137,7 @@ class StrataOption(Options):
 
 
 class ContextOptions(StrataOption):
+    person: Option[str | None] = Option(COLUMN, "the column that identifies a person, if one can have several rows")
     stages: Names = Read(COLUMNS, "the earlier decisions of a funnel, in order", ())
     passing: Read[Mapping[str, Any], dict[str, tuple[Value, ...]]] = Read(
         Kind(values_by_column, "Mapping[str, Any]", "by column"),
@@ -164,7 +165,7 @@ class CellLimit(Options):
 
 
 class DecisionByGroup(Protected, DecisionOptions, ValueOptions, SizeOptions):
-    """What a call takes that has no use for strata, stages or probabilities."""
+    """What a call takes that has no use for strata, stages, people with several rows or probabilities."""
 
     refused: ClassVar = {name: f"This does not take `{name}`." for name in ContextOptions.declarations()}
 

@@ -12,6 +12,7 @@ from sparkfair.errors import LimitError, OptionError, listing, unknown
 from sparkfair.options.counting import Definition, ValueOptions
 from sparkfair.options.declared import Option, Options, Read
 from sparkfair.options.kinds import COLUMN, COLUMNS, FLAG, Names
+from sparkfair.text import Unit
 from sparkfair.values import NO_ANSWER, NO_VALUE, Key, Value, float32_twin, key_of, name_of
 
 MAX_ATTRIBUTES = 64
@@ -19,7 +20,13 @@ SAMPLE = "(sample)"
 """The outcome column of two-sample counts: "A" takes the favorable side and "B" the other."""
 DESIGN_SUFFIX = "_sample_design"
 """Added to the name of a stratified sample's weight column, it names the column that describes the strata."""
-
+PERSONAL = OWN_SHARE, OWN_MASS, OWN_FAVORABLE, OWN_UNFAVORABLE = (
+    "(share of the person)",
+    "(weight of the person's rows)",
+    "(weight of the person's favorable rows)",
+    "(weight of the person's unfavorable rows)",
+)
+"""The columns that take the place of `person` before rows are counted."""
 
 _NO_FUNNEL: dict[str, Any] = dict.fromkeys(("stages", "passing", "reached"))
 
@@ -32,6 +39,8 @@ class Spec(Definition):
     partial: Option[bool] = Option(
         FLAG, "whether the rows are so few of a table that a group may look like an ID", False
     )
+    repeats: Option[bool] = Option(FLAG, "whether some `person` has several rows, which counting finds", False)
+    personal: Option[bool] = Option(FLAG, "whether the rows have the `PERSONAL` columns, to be summed", False)
 
     @classmethod
     def of(cls, **options: Any) -> Spec:
@@ -81,6 +90,15 @@ class Spec(Definition):
         return self.outcome == SAMPLE
 
     @property
+    def uneven(self) -> bool:
+        """Whether some rows tell less than others, through their weights or by being one person's."""
+        return bool(self.weight or self.repeats)
+
+    @property
+    def unit(self) -> Unit:
+        return Unit.of(self.to_dict())
+
+    @property
     def qualified(self) -> str:
         """What makes a person qualified, in words."""
         return f"{self.label} is {' or '.join(map(name_of, self.label_favorable or self.favorable))}"
@@ -100,8 +118,8 @@ class Spec(Definition):
     def columns(self) -> tuple[str, ...]:
         """Every column that is read."""
         shares = (c for columns in self.probabilities.values() for c in columns.values())
-        amounts = (c for c in (self.frequency, self.weight, *shares) if c is not None)
-        return tuple(dict.fromkeys(c for c in (*self.keys, *amounts) if c != SAMPLE))
+        others = (self.frequency, self.weight, *shares, self.person, *(PERSONAL if self.personal else ()))
+        return tuple(dict.fromkeys(c for c in (*self.keys, *others) if c not in (None, SAMPLE)))  # type: ignore[misc]
 
     def narrowed(self, by: Iterable[str]) -> Spec:
         """The same definition with only the attributes `by`."""
@@ -159,6 +177,13 @@ class Spec(Definition):
     def sized_by(self, frequency: str | None, weight: str | None) -> Spec:
         return dataclasses.replace(self, frequency=frequency, weight=weight, design=None)
 
+    def by_row(self, *, personal: bool = False) -> Spec:
+        """With no regard to whose the rows are, or with the `PERSONAL` columns in place of `person`."""
+        return dataclasses.replace(self, person=None, repeats=False, personal=personal)
+
+    def with_repeats(self) -> Spec:
+        return dataclasses.replace(self, repeats=True)
+
     def of_part(self) -> Spec:
         return dataclasses.replace(self, partial=True)
 
@@ -174,6 +199,11 @@ class Spec(Definition):
         """With the weights and the `design` of a stratified sample, if the data is one."""
         if design is None:
             return self
+        if self.person:
+            raise OptionError(
+                "A stratified sample is drawn row by row, so it does not show which people have several. Audit all "
+                "the rows with `person`."
+            )
         weight = design.removesuffix(DESIGN_SUFFIX)
         if self.frequency or self.weight not in (None, weight):
             raise OptionError(
@@ -282,6 +312,10 @@ class Spec(Definition):
             raise OptionError("Give at least one `protected` column.")
         if len(self.attributes) > MAX_ATTRIBUTES:
             raise LimitError(f"{len(self.attributes)} attributes were given; the limit is {MAX_ATTRIBUTES}.")
+        if self.person and self.frequency:
+            raise OptionError("A row that stands for several people has no one `person`: drop that or `frequency`.")
+        if self.person in self.by_row().columns:
+            raise OptionError(f"{self.person!r} cannot be the `person` and have another role too. Name an ID column.")
         for column in (self.outcome, self.label, self.score, self.frequency, self.weight):
             if column in self.attributes:
                 raise OptionError(f"{column!r} cannot be an attribute as well: drop it from `protected` or `strata`.")

@@ -46,7 +46,7 @@ def assemble(
         "spec": _plain((judged.adjusted.definition if judged.adjusted else counts.spec).to_dict()),
         "options": _plain(options),
         "provenance": run,
-        "rows": dataclasses.asdict(counts.rows),
+        "rows": dataclasses.asdict(counts.rows) | ({"people": counts.people} if counts.spec.person else {}),
         "attributes": _plain([_attribute(attribute) for attribute in counts.attributes.values()]),
         **{"impact": [], "msd": None, "subgroups": None, "linf": None},
         **{name: result.to_dict() for name, result in results.items()},

@@ -86,6 +86,12 @@ class SearchInputs:
         """The attributes that are known for some people and not for others."""
         return tuple(axis.name for axis in self.family if self.counts.attribute(axis.name).has_missing)
 
+    @property
+    def people(self) -> int:
+        if (counts := self.counts.on_driver) and counts.spec.repeats:
+            return int(counts.cells.people @ Rule(known=self.known).covers(counts))
+        return int(self.everyone.n.sum())
+
     def asking(self, **options: Any) -> SearchInputs:
         """The same people and axes under other limits, with the clock started again."""
         inputs = copy.copy(self)
@@ -131,8 +137,8 @@ class SearchInputs:
         }
 
     def _start(self) -> None:
-        if self.options.min_size > (people := int(self.everyone.n.sum())):
-            raise DataError(f"`min_size` is {self.options.min_size:,}, but there are only {people:,} people.")
+        if self.options.min_size > self.people:
+            raise DataError(f"`min_size` is {self.options.min_size:,}, but there are only {self.people:,} people.")
         compile_kernel(self.options.value_sets)
         self.deadline = time.monotonic() + self.options.time_limit
 
@@ -152,7 +158,7 @@ def population_of(counts: Counts, axes: Sequence[Axis], known: tuple[Known, ...]
     ]
     mass = cells.mass[kept].astype(float)
     favorable = mass * cells.favorable[kept]
-    return Population(tuple(axes), tuple(codes), favorable, mass - favorable, cells.n[kept], bool(counts.spec.weight))
+    return Population(tuple(axes), tuple(codes), favorable, mass - favorable, cells.people[kept], counts.spec.uneven)
 
 
 def apart_from(

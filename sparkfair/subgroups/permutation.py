@@ -114,7 +114,7 @@ class Permutations:
         unknown = {name for name in found.rule.attributes if name in self._inputs.incomplete}
         if (
             counts is None
-            or counts.spec.weight  # weights and designs make people unlike, so their outcomes cannot change places
+            or counts.spec.uneven  # rows that are not alike and independent cannot exchange their outcomes
             or counts.spec.design
             or counts.rows.analyzed >= _MOST_PEOPLE
             or not is_borderline(found.p_value, found.alpha)

@@ -122,7 +122,7 @@ class Gap(OfRule):
         decimals = max(3, 1 - math.floor(math.log10(self.value))) if self.value else 3
         parts = [
             f"discrepancy {self.signed:+.{decimals}f}",
-            f"{self.n:,} people",
+            f"n = {self.n:,}",
             f"rate {rates[0]} against {rates[1]}",
         ]
         if self.known:

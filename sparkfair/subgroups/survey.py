@@ -85,7 +85,7 @@ def _lesser(inputs: SearchInputs, top: int, min_size: int, clock: Clock) -> Resu
     """The searches for what the maximum overshadows."""
     two_sample = inputs.counts.spec.two_sample
     results: Results = []
-    if not two_sample and min_size <= inputs.everyone.n.sum():
+    if not two_sample and min_size <= inputs.people:
         for kind, search in (("clearest", clearest), ("worst_ratio", lowest_rate)):
             results.append((kind, search(inputs.asking(min_size=min_size, time_limit=clock()))))
     if top > 1 and inputs.counts.on_driver:

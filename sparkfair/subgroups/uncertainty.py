@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.repeats import measured_squares
 from sparkfair.counts.rules import Rule
 from sparkfair.design.precision import rule_sizes
 from sparkfair.stats.arrays import effective_size
@@ -58,6 +60,8 @@ def log10_p(measured: Measured, counts: AnyCounts) -> float:
         if rule.known:  # the design's sizes count the people who were left out
             group = min(group, _effective_table(parts[0]), key=sum)
             others = min(others, _effective_table(parts[1]), key=sum)
+    elif counts.spec.repeats:
+        group, others = map(_effective_table, _as_measured(parts, rule, counts))
     else:
         group, others = (_effective_table(p) if counts.spec.weight else p.n.astype(int).tolist() for p in parts)
     total, side = sum(group) + sum(others), int(measured.gap.signed > 0)
@@ -66,6 +70,15 @@ def log10_p(measured: Measured, counts: AnyCounts) -> float:
         return 0.0
     log_p = math.log(2) + hypergeometric_log_tail(group[side], sum(group), marked, total)
     return min(0.0, log_p / math.log(10))
+
+
+def _as_measured(parts: Sequence[Totals], rule: Rule, counts: AnyCounts) -> list[Totals]:
+    """The subgroup and the rest, with the likeness that one person's outcomes are seen to have."""
+    margin = counts.marginal(list(dict.fromkeys(part.attribute for part in rule.parts)))
+    cells, outside, asked = margin.cells, ~rule.covers(margin), Rule(known=rule.known).covers(margin)
+    squares = measured_squares(cells, margin.spec, outside.astype(np.intp), asked) * asked
+    by_part = np.bincount(2 * outside + cells.favorable, squares, 4).reshape(2, 2)
+    return [replace(part, mass_squared=own) for part, own in zip(parts, by_part, strict=True)]
 
 
 def _effective_table(part: Totals) -> list[int]:

@@ -36,6 +36,8 @@ def held_out(counts: AnyCounts, options: DirectedSearch) -> HeldOut:
     """
     if counts.spec.design:
         raise DataError("Halves of a stratified sample lose its design. Use the interval of `sf.msd`.")
+    if counts.spec.repeats:
+        raise DataError("Halves of the counts would part a person's rows. Use the interval of `sf.msd`.")
     first, second = halves(counts.marginal(counts.spec.protected), options.seed)
     try:
         first.require_both_outcomes()

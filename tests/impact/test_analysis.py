@@ -80,7 +80,8 @@ def test_a_dozen_ragged_rows_never_break_it(applicants, seed):
 def test_a_frequency_of_three_equals_a_row_repeated_three_times(applicants):
     table = applicants.head(1_000)
     repeated = table.loc[table.index.repeat(table["copies"])]
-    assert_same(sf.count(table, frequency="copies", **EVERYTHING), sf.count(repeated, **EVERYTHING))
+    one_each = repeated.assign(id=range(len(repeated)))  # so that both speak of people
+    assert_same(sf.count(table, frequency="copies", **EVERYTHING), sf.count(one_each, person="id", **EVERYTHING))
 
 
 def test_too_fine_an_intersection_is_noted():

@@ -65,7 +65,7 @@ def test_adult_opens_with_every_harmed_attribute(shared, opening):
     names = ["race", "sex", "age", "marital-status"]
     report = sf.audit(shared / "adult.csv", protected=names, outcome="income", favorable=">50K")
     assert {finding["topic"] for finding in report.findings[:4]} == {f"by {name}" for name in names}
-    assert "INVESTIGATE race = Black Of 3,124 people" in opening(report) and "age = 51–90 (MONITOR)" in opening(report)
+    assert "INVESTIGATE race = Black Of 3,124 rows" in opening(report) and "age = 51–90 (MONITOR)" in opening(report)
     assert not re.search(r"\de-\d|\d\.\d{6}", str(report))
 
 

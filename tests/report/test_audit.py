@@ -36,7 +36,7 @@ def test_the_first_finding_gives_who_how_many_how_large_and_how_sure(demo, loans
     first = demo.findings[0]
     assert (first["severity"], first["who"]) == ("INVESTIGATE", PLANTED)
     short = f"about {inside.sum() * (rest - rate):,.0f} more"
-    for figure in (f"{inside.sum():,} people", f"{rate:.1%}", f"{rest:.1%}", f"{rate / rest:.3f}", short, "p < 0.001"):
+    for figure in (f"{inside.sum():,} rows", f"{rate:.1%}", f"{rest:.1%}", f"{rate / rest:.3f}", short, "p < 0.001"):
         assert figure in first["text"]
     assert [table.verdict for table in demo.impact] == ["OK", "OK", "OK", "INVESTIGATE"]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, interval
+from sparkfair.display.sections.impact import size_column
 from sparkfair.schema import ReportData
 from sparkfair.text import count, crossed, decimal, percent
 
@@ -22,7 +23,7 @@ def shares(data: ReportData) -> Iterator[Block]:
         rows = [row | {"note": None if row["role"] == "compared" else row["role"]} for row in rows]
         columns = [
             Column(", ".join(table["by"]), "group"),
-            Column("People", "n", count),
+            size_column(data),
             Column("With it", "selected", count, minor=True),
             Column("Share", "rate", percent),
             Column("Ratio", "impact_ratio", decimal),

@@ -44,7 +44,7 @@ def strata(data: ReportData) -> Iterator[Block | None]:
         )
         columns = [
             group,
-            Column("People compared", "compared_n", count),
+            Column(f"{phrases.unit(data).title} compared", "compared_n", count),
             Column("Pooled", "crude_impact_ratio", phrases.ratio_writer(data)),
             *ratio_columns(data, "Within strata"),
             Column("Gap left", "remaining_share", lambda share: f"{share:.0%}" if share >= 0.005 else "none"),

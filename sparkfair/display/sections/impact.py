@@ -65,13 +65,18 @@ def hidden_note(table: Suppressible) -> list[str]:
 def rate_columns(data: ReportData, by: Sequence[str]) -> list[Column]:
     return [
         Column(", ".join(by), "group"),
-        Column("In sample" if data.get("sample") else "People", "n", count),
+        Column("People", "people", count),
+        size_column(data),
         Column("Favorable", "selected", count, minor=True),
         Column("Weighted rate" if (data.get("spec") or {}).get("weight") else "Rate", "rate", percent),
         *ratio_columns(data),
         ADVERSE,
         *verdict_columns(),
     ]
+
+
+def size_column(data: ReportData, key: str = "n") -> Column:
+    return Column("In sample" if data.get("sample") else phrases.unit(data).title, key, count)
 
 
 def ratio_columns(data: ReportData, title: str = "Ratio") -> list[Column]:

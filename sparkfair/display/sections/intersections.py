@@ -71,7 +71,7 @@ def _heat_map(data: ReportData, table: ImpactData) -> HeatMap | None:
         for (down, over), row in zip(places, groups, strict=True)
         if down in rows and over in columns
     }
-    caption = f"Impact ratio and number of people by {crossed(by)}."
+    caption = f"Impact ratio and number of {phrases.unit(data).many} by {crossed(by)}."
     caption += " Significant gaps are orange."
     if len(tiles) < len(groups):
         caption += f" It shows {len(tiles):,} of {len(groups):,} groups: the largest, and the worst."

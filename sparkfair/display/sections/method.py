@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Facts, Paragraph, Table, explanation
 from sparkfair.display.sections.impact import complement, rate_rows, verdict_columns
 from sparkfair.errors import listing
@@ -44,8 +43,7 @@ def rows(data: ReportData) -> Iterator[Block]:
     keys = ("analyzed", "total") if data["kind"] == "comparison" else _ROWS
     kinds = [{"group": _ROWS[key], "n": counted[key]} for key in keys]
     title = "Every row of the sample" if data.get("sample") else "Every row accounted for"
-    size = "People" if phrases.distinct_people(data) is None else "Number"
-    yield Table(title, [Column("Rows", "group"), Column(size, "n", count)], kinds)
+    yield Table(title, [Column("Rows", "group"), Column("Number", "n", count)], kinds)
     yield from (_left_out(data, table) for table in data.get("left_out") or ())
     attributes = data.get("attributes") or ()
     if missing := [f"{a['name']}: {count(a['missing'])}" for a in attributes if a.get("missing")]:

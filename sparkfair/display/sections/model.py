@@ -17,10 +17,11 @@ from sparkfair.display.sections.impact import (
     rate_table,
     ratio_chart,
     ratio_columns,
+    size_column,
     verdict_columns,
 )
 from sparkfair.schema import ErrorRatesData, ImpactData, ReportData, ScoresData
-from sparkfair.text import count, crossed, decimal, joined, label, people, percent, points
+from sparkfair.text import count, crossed, decimal, joined, label, percent, points
 from sparkfair.verdicts import FLAGGED
 
 _MOST_CURVES = 5
@@ -46,7 +47,7 @@ def error_rates(data: ReportData) -> Iterator[Block | None]:
             flagged = false_alarms["verdict"] in FLAGGED
             table = rate_table(data, false_alarms, "Unqualified people with the favorable outcome,", detail=not flagged)
             yield dataclasses.replace(table, columns=[column for column in table.columns if column is not ADVERSE])
-        yield _side_by_side(part)
+        yield _side_by_side(data, part)
 
 
 def _refused(data: ReportData, hits: ImpactData) -> Table:
@@ -65,10 +66,10 @@ def _refused(data: ReportData, hits: ImpactData) -> Table:
     return Table(title, columns, rows, [*hidden_note(hits), *(hits.get("notes") or ())])
 
 
-def _side_by_side(part: ErrorRatesData) -> Table:
+def _side_by_side(data: ReportData, part: ErrorRatesData) -> Table:
     columns = [
         Column(", ".join(part["by"]), "group"),
-        Column("People", "n", count),
+        size_column(data),
         Column("Qualified", "label_rate", percent),
         Column("True pos.", "true_positive_rate", percent),
         Column("False pos.", "false_positive_rate", percent),
@@ -83,7 +84,7 @@ def _side_by_side(part: ErrorRatesData) -> Table:
     }
     notes = [f"{name} difference: {decimal(gap)}." for name, gap in gaps.items() if gap is not None]
     if part["unlabeled"]:
-        notes.append(f"Left out, with no label: {people(part['unlabeled'])}.")
+        notes.append(f"Left out, with no label: {phrases.unit(data).counted(part['unlabeled'])}.")
     title = f"Error rates by {crossed(part['by'])}: {part['verdict']}"
     return Table(title, columns, phrases.named(part["groups"], part["by"]), [" ".join(notes)] if notes else [])
 
@@ -105,7 +106,7 @@ def scores(data: ReportData) -> Iterator[Block | None]:
         group, rows = Column(", ".join(part["by"]), "group"), rate_rows(data, part["groups"], part["by"])
         columns = [
             group,
-            Column("People", "n", count),
+            size_column(data),
             Column("Mean", "mean", lambda mean: f"{mean:,.4f}" if abs(mean) < 10 else f"{mean:,.2f}"),
             Column("Std. difference", "standardized_difference", decimal),
             interval(phrases.interval_title(data), "standardized_difference", decimal),
@@ -113,7 +114,7 @@ def scores(data: ReportData) -> Iterator[Block | None]:
         ]
         remarks = [f"{part['favorable'].capitalize()} scores are favorable."]
         if part["unscored"]:
-            remarks.append(f"Left out, with no score: {people(part['unscored'])}.")
+            remarks.append(f"Left out, with no score: {phrases.unit(data).counted(part['unscored'])}.")
         yield Table(f"Scores by {crossed(part['by'])}", columns, rows, [" ".join(remarks), *hidden_note(part)])
         if any(row.get("understatement") is not None for row in rows):
             columns = [

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Facts, Paragraph, Table, explanation
 from sparkfair.display.charts import Bars
+from sparkfair.display.sections.impact import size_column
 from sparkfair.schema import ReportData, Row
-from sparkfair.text import count, crossed, decimal, discrepancy_text, joined, p_text, people, percent
+from sparkfair.text import count, crossed, decimal, discrepancy_text, joined, p_text, percent
 
 _SEARCHES = {
     "msd": "largest gap",
@@ -42,7 +43,7 @@ def searches(data: ReportData) -> Iterator[Block | None]:
     if msd and msd.get("significant") and len(msd.get("contributions") or ()) > 1:
         columns = [
             Column("Without the condition", "condition"),
-            Column("People", "n_without", count),
+            size_column(data, "n_without"),
             Column("Share in A" if two_sample else "Rate", "rate_without", percent),
             Column("Discrepancy lost", "adds", discrepancy_text),
         ]
@@ -63,7 +64,7 @@ def representation(data: ReportData) -> Iterator[Block]:
             yield Bars("representation", caption, pairs, ("the data", "the population"), "share")
         columns = [
             Column(", ".join(margin["by"]), "group"),
-            Column("People", "n", count),
+            size_column(data),
             Column("Share", "share", percent),
             Column("In the population", "population_share", percent),
             Column("Ratio", "ratio", decimal),
@@ -124,7 +125,7 @@ def _shares(rows: Sequence[Row]) -> Iterator[Block]:
         )
     columns = [
         Column("Subgroup", "group"),
-        Column(f"People in {sides[0]}", "selected", count),
+        Column(f"In {sides[0]}", "selected", count),
         Column(f"Share of {sides[0]}", "favorable_share", percent),
         Column(f"Share of {sides[1]}", "unfavorable_share", percent),
     ]
@@ -144,13 +145,15 @@ def _described(found: Row) -> Row:
 
 def _rates(data: ReportData, rows: Sequence[Row]) -> Iterator[Block]:
     if clear := [row for row in rows if row.get("significant") and not row["errors"]][:_MOST_BARS]:
-        pairs = [(f"{row['rule']} ({people(row['n'])})", row["rate"], row["rest_rate"]) for row in clear]
+        pairs = [
+            (f"{row['rule']} ({phrases.unit(data).counted(row['n'])})", row["rate"], row["rest_rate"]) for row in clear
+        ]
         caption = "The subgroups whose rates differ from everyone else's by more than chance explains."
         yield Bars("subgroups", caption, pairs, ("the subgroup", "everyone else"), "rate of favorable outcomes")
     columns = [
         Column("Subgroup", "group"),
         Column("Found as", "search", minor=True),
-        Column("In sample" if data.get("sample") else "People", "n", count),
+        size_column(data),
         Column("Rate", "rate", percent),
         Column("Others", "rest_rate", percent),
         Column("Ratio", "impact_ratio", phrases.ratio_writer(data), minor=True),

@@ -41,7 +41,12 @@ class LocalDataset(Dataset):
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return self.table.to_pandas() if isinstance(self.table, pa.Table) else self.table
+        if not isinstance(self.table, pa.Table):
+            return self.table
+        frame = self.table.to_pandas()
+        # A dictionary is only how Arrow stores a column, but a Categorical would declare its numbers to be codes.
+        codes, _ = LocalDataset(frame).declared(self.columns)
+        return frame.astype({name: frame[name].cat.categories.dtype for name in codes if _is_text(frame[name])})
 
     def tally(self, spec: Spec, max_cells: int, sample: str | None = None) -> Tally | SparkRows:
         if sample is None and len(self.table) > _MANY_ROWS and (rows := _in_arrow(self.table, spec.columns)):
@@ -122,6 +127,12 @@ class LocalDataset(Dataset):
         if (codes < 0).any() or (values.dtype.kind not in "iuf" and any(not str(x).strip() for x in values)):
             raise DataError(nobody(name))
         return codes
+
+    def totals_within(self, identities: np.ndarray, values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [np.bincount(identities, x).take(identities) for x in values]
+
+    def greatest_within(self, identities: np.ndarray, columns: Mapping[str, Any]) -> Dataset:
+        return LocalDataset(pd.DataFrame(columns, copy=False).groupby(identities, sort=False).max())
 
     def matrix(self, columns: Mapping[str, Any], kept: np.ndarray) -> Matrix:
         return LocalMatrix(columns if kept.all() else {name: column[kept] for name, column in columns.items()})
@@ -225,3 +236,7 @@ def _in_arrow(table: pd.DataFrame | pa.Table, names: Sequence[str]) -> pa.Table 
         with contextlib.suppress(UnicodeError):  # which `encode` reports with the column's name
             return without_views(pa.table({name: pa.array(table[name]) for name in names}))
     return None
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.cat.categories.inferred_type == "string"

@@ -118,6 +118,14 @@ class SparkDataset(SparkArithmetic, Dataset):
         blank = {"string": f"trim({column}) = ''", "double": f"isnan({column})"}.get(kind, "FALSE")
         return F.expr(f"if({column} IS NULL OR {blank}, {failing(nobody(name))}, xxhash64({column}))")
 
+    def totals_within(self, identities: Column, values: Sequence[Column]) -> list[Column]:
+        key, *names = self._named([identities, *values])
+        return [F.sum(name).over(Window.partitionBy(key)) for name in names]
+
+    def greatest_within(self, identities: Column, columns: Mapping[str, Any]) -> Dataset:
+        (key,) = self._named([identities])
+        return SparkDataset(self.frame.groupBy(key).agg(*(F.max(x).alias(n) for n, x in columns.items())).drop(key))
+
     def matrix(self, columns: Mapping[str, Any], kept: Column) -> Matrix:
         return SparkMatrix(self.frame.where(kept).select(*(x.alias(name) for name, x in columns.items())))
 

@@ -45,10 +45,10 @@ class Packed:
         if not (every_row or counts.spec.two_sample):
             rows = rows.where("favorable")
         amounts = {"a": "if(favorable, mass, 0D)", "b": "if(favorable, 0D, mass)"}
-        if every_row and counts.spec.weight:
+        if every_row and counts.spec.uneven:
             amounts |= {"a2": "if(favorable, mass_squared, 0D)", "b2": "if(favorable, 0D, mass_squared)"}
         rows = rows.selectExpr(*(f"{sql} AS {name}" for name, sql in (words | amounts).items()))
-        kind = float if counts.spec.weight else np.int64
+        kind = float if counts.spec.uneven else np.int64
         return cls(rows, list(words), list(amounts), dict(zip(parts, fields, strict=True)), kind)
 
     def side(self, split: Split) -> Field:

@@ -27,7 +27,7 @@ def totals_by_kind(members: Membership, by_label: bool) -> Totals:
     if by_label and members.counts.spec.label:
         qualified, unqualified = labels_of(members)
         labels = [~(qualified | unqualified), qualified, unqualified]
-    kinds = [members.totals(label & side) for label in labels for side in (selected, ~selected)]
+    kinds = [totals for label in labels for totals in members.hits_and_misses(selected, label)]
     return Totals(*np.array(kinds, float).transpose(1, 0, 2))
 
 
@@ -62,11 +62,12 @@ def resampled_counts(counts: Counts, resamples: int, random: np.random.Generator
     for _ in range(resamples):
         drawn = random.multinomial(rows.sum(), rows / rows.sum())
         resample = counts.scaled(drawn[back])
-        if counts.spec.weight:
-            mass, squares = tally.sums[WEIGHT][order], tally.sums[WEIGHT_SQUARED][order]
+        if counts.spec.uneven:
+            mass, squares = tally.sums.get(WEIGHT, tally.n)[order], tally.sums[WEIGHT_SQUARED][order]
             luck = np.nan_to_num(divide(_weighed(drawn, rows, mass, squares, random), drawn * mass / rows))
             luck = luck[back][drawn[back] > 0]
-            sums = {k: v * luck ** (1 + (k == WEIGHT_SQUARED)) for k, v in resample.tally.sums.items()}
+            sums = {WEIGHT: resample.tally.n} | resample.tally.sums
+            sums = {name: values * luck ** (1 + (name == WEIGHT_SQUARED)) for name, values in sums.items()}
             resample = Counts(counts.spec, replace(resample.tally, sums=sums))
         yield resample
 

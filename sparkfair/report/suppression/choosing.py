@@ -47,7 +47,7 @@ def choose(families: Sequence[Sets], last: Sets | None, n: np.ndarray, below: in
     given = [everyone, *families, last or everyone]
     occupied = np.flatnonzero(n)
     atoms = group([sets.ids[occupied] for sets in given], [sets.size + 1 for sets in given], len(occupied))
-    people = atoms.sum(n[occupied])
+    people = atoms.sum(n[occupied]).astype(np.int64)  # shares of people are rounded down
     families_of_atoms = [Sets(sets.ids[occupied[atoms.sample]], sets.size) for sets in given]
     sizes = [sets.sum(people) for sets in families_of_atoms]
     if people.min(initial=below) >= below:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -64,7 +65,9 @@ class ControlsRedaction:
 
     def _amounts(self, part: Row) -> Row:
         groups, within = self._rows(part["groups"]), self._rows(part["within"])
-        rare = {row["attribute"] for row in part["bands"] if 0 < row["n"] < self._below or not self._is_shown(row)}
+        # A band counts rows, and with repeats any number of them may be one person's.
+        least = math.inf if self._data["spec"].get("repeats") else self._below
+        rare = {row["attribute"] for row in part["bands"] if 0 < row["n"] < least or not self._is_shown(row)}
         return only(part, ("column", "favorable", "limits", "verdict", "verdicts", "strata")) | {
             "groups": groups,
             "within": within,

@@ -88,10 +88,11 @@ class Publishable:
         comparisons = judged.histograms.comparisons if judged.histograms else ()
         return cls(
             sections,
-            all(_compares_all_or_many(part, below) for part in (judged.tables.strata if judged.tables else ())),
+            not counts.spec.repeats  # a difference of many rows may be one person's
+            and all(_compares_all_or_many(part, below) for part in (judged.tables.strata if judged.tables else ())),
             {rule for rule, keys in rules.items() if all(shown[key][0] for key in keys)},
             {sql for sql, keys in histograms.items() if all(shown[key][0] for key in keys)},
-            {c.subgroup.sql for c in comparisons if c.n >= below},
+            {c.subgroup.sql for c in comparisons if c.n >= below and _people_in(c, counts) >= below},
         )
 
     def allows(self, quoted: Quoted) -> bool:
@@ -148,7 +149,7 @@ def _shown(
     families: list[Sets], ends_with_table: bool, counts: Counts, parts: Sequence[Any], below: int
 ) -> list[np.ndarray]:
     """The sets that are safe within each of `parts`, which mask the cells."""
-    sides = [counts.cells.n * part for part in parts]
+    sides = [counts.cells.people * part for part in parts]
     ranked, last = (families[:-1], families[-1]) if ends_with_table else (families, None)
     shown = [np.ones(sets.size, bool) for sets in families]
     for n in sides:
@@ -173,6 +174,12 @@ def _leading_comparisons(judged: Judgement) -> list[Comparison]:
     by_size = sorted(test.comparisons, key=lambda comparison: -comparison.n)
     ranked = {c.subgroup.sql: c for c in (*test.exceeding(), test.worst, *by_size) if c and c.worst_cell}
     return list(ranked.values())[:_MOST_HISTOGRAMS]
+
+
+def _people_in(comparison: Comparison, counts: Counts) -> float:
+    if not counts.spec.repeats:
+        return comparison.n
+    return float(counts.cells.people @ (comparison.subgroup.covers(counts) & counts.cells.favorable))
 
 
 def _sets_of(comparison: Comparison, counts: Counts) -> list[np.ndarray]:

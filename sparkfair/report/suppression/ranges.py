@@ -21,8 +21,9 @@ def with_round_ends(counts: Counts, below: int) -> Counts:
     """
     tally = counts.tally
     for name, attribute in counts.attributes.items():
-        if attribute.numeric and (attribute.people[: attribute.known] < below).any():
-            starts, digits = _starts(attribute, below)
+        people = np.bincount(counts.cells.levels[name], counts.cells.people, attribute.known)[: attribute.known]
+        if attribute.numeric and (people < below).any():
+            starts, digits = _starts(attribute, people, below)
             column = tally.columns[name]
             numbers, _ = numbers_of(column, name, counts.spec)
             steps = np.where(np.isnan(numbers), len(starts), np.searchsorted(starts, numbers, side="right") - 1)
@@ -30,8 +31,8 @@ def with_round_ends(counts: Counts, below: int) -> Counts:
     return counts if tally is counts.tally else Counts(counts.spec, tally)
 
 
-def _starts(attribute: Attribute, below: int) -> tuple[np.ndarray, int]:
-    numbers, people = Numbers(edges=attribute.edges).read(attribute.numbers), attribute.people[: attribute.known]
+def _starts(attribute: Attribute, people: np.ndarray, below: int) -> tuple[np.ndarray, int]:
+    numbers = Numbers(edges=attribute.edges).read(attribute.numbers)
     for digits in range(attribute.digits or grid.MAX_DIGITS, 0, -1):
         points, step = np.unique(grid.snap(numbers, digits, attribute.edges), return_inverse=True)
         sizes = np.bincount(step, people)
