@@ -45,7 +45,7 @@ def _amount_measured(data: Any, asked: AuditOptions, counts: AnyCounts | None) -
         results: dict[str, Any] = {"amounts": amounts, "adjusted": study.adjusted}
         if law:
             results["pay_transparency"] = PayTransparency.of(design, amounts, law)
-    # Of the tables of rates, only that of who has an amount at all means anything. It takes each row for a person.
+    # Of the tables of rates, only that of who has an amount at all means anything.
     tables = tables_of(design.counts.narrowed(asked.protected), replace(criteria, reference=None), intersections=[])
-    analysis = Analysis(**vars(replace(tables, impact=(), left_out=() if asked.person else tables.left_out)))
+    analysis = Analysis(**vars(replace(tables, impact=())))
     return Judgement(design.counts, criteria, analysis, amounts=amounts, adjusted=study.adjusted), results

@@ -16,6 +16,7 @@ from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.judgement import Judgement
 from sparkfair.options.analyses import Criteria, SurveyOptions, tables_in
 from sparkfair.options.audit import AuditOptions, CompareOptions, ReportOptions
+from sparkfair.options.gates import refuse_undecidable
 from sparkfair.options.spec import Spec
 from sparkfair.report.assembly import assemble, provenance
 from sparkfair.report.report import Report
@@ -66,7 +67,8 @@ def unrounded(judged: Judgement, counts: AnyCounts, asked: ReportOptions) -> Jud
 
 
 def check_attributes(asked: AuditOptions, spec: Spec) -> None:
-    """Refuse a misspelt attribute before the scan."""
+    """Refuse a misspelt attribute, or a gate that cannot be decided, before the scan."""
+    refuse_undecidable(asked, spec)
     known = [*spec.attributes, *spec.probabilities]
     named = {
         "by": itertools.chain(*tables_in(asked.by or ())[0]),

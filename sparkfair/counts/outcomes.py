@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sparkfair.engines.dataset import Dataset
+from sparkfair.engines.recording import RecordingTable
 from sparkfair.engines.tally import Coded, numbers_of
 from sparkfair.errors import DataError, listing, values_seen
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
@@ -64,7 +65,7 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
         raise DataError(f"{name!r} has more than two values: {values_seen(seen)}. {fix}")
 
 
-def sides_of_rows(table: Dataset, spec: Spec, seen: Mapping[str, Coded] | None = None) -> Any:
+def sides_of_rows(table: Dataset | RecordingTable, spec: Spec, seen: Mapping[str, Coded] | None = None) -> Any:
     """Each row's side of the decision, as `Counts` takes it. The columns that were `seen` in a count speed Spark up."""
 
     def side_in(name: str) -> Any:

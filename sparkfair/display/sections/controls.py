@@ -222,7 +222,8 @@ def _limits(data: ReportData) -> str:
     threshold = phrases.criteria_of(data)["threshold"]
     return (
         f"After controls, a gap is past the limit if the ratio is under {threshold:g} or the adverse ratio over "
-        f"{1 / threshold if threshold else math.inf:.3g}. For the odds of the unfavorable outcome, divide 1 by an odds ratio."
+        f"{1 / threshold if threshold else math.inf:.3g}. For the odds of the unfavorable outcome, divide 1 by an "
+        f"odds ratio."
     )
 
 

@@ -42,6 +42,8 @@ def rows(data: ReportData) -> Iterator[Block]:
         return
     keys = ("analyzed", "total") if data["kind"] == "comparison" else _ROWS
     kinds = [{"group": _ROWS[key], "n": counted[key]} for key in keys]
+    if "amounts" in data:
+        kinds = [kinds[0], {"group": "Left out: no amount", "n": counted["total"] - counted["analyzed"]}, kinds[-1]]
     title = "Every row of the sample" if data.get("sample") else "Every row accounted for"
     yield Table(title, [Column("Rows", "group"), Column("Number", "n", count)], kinds)
     yield from (_left_out(data, table) for table in data.get("left_out") or ())

@@ -43,10 +43,10 @@ class LocalDataset(Dataset):
     def frame(self) -> pd.DataFrame:
         if not isinstance(self.table, pa.Table):
             return self.table
-        frame = self.table.to_pandas()
-        # A dictionary is only how Arrow stores a column, but a Categorical would declare its numbers to be codes.
-        codes, _ = LocalDataset(frame).declared(self.columns)
-        return frame.astype({name: frame[name].cat.categories.dtype for name in codes if _is_text(frame[name])})
+        # An unordered dictionary is only how a reader keeps text, but as a Categorical it would declare codes.
+        kinds = [field.type for field in self.table.schema]
+        kinds = [kind.value_type if pa.types.is_dictionary(kind) and not kind.ordered else kind for kind in kinds]
+        return self.table.cast(pa.schema(zip(self.table.column_names, kinds, strict=True))).to_pandas()
 
     def tally(self, spec: Spec, max_cells: int, sample: str | None = None) -> Tally | SparkRows:
         if sample is None and len(self.table) > _MANY_ROWS and (rows := _in_arrow(self.table, spec.columns)):
@@ -236,7 +236,3 @@ def _in_arrow(table: pd.DataFrame | pa.Table, names: Sequence[str]) -> pa.Table 
         with contextlib.suppress(UnicodeError):  # which `encode` reports with the column's name
             return without_views(pa.table({name: pa.array(table[name]) for name in names}))
     return None
-
-
-def _is_text(column: pd.Series) -> bool:
-    return column.cat.categories.inferred_type == "string"
