@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from sparkfair.counts.counts import Counts
 from sparkfair.counts.doubts import refuse_doubts
-from sparkfair.counts.repeats import counts_by_person, with_personal_columns
+from sparkfair.counts.repeats import counts_by_person, has_repeats, with_personal_columns
 from sparkfair.counts.wide import WideCounts
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.local.dataset import LocalDataset
@@ -63,7 +63,8 @@ def count_with(data: Any, spec: Spec, *, max_cells: int = CountOptions.max_cells
         counted = _tally(with_personal_columns(table, spec), spec.by_row(personal=True), max_cells)
         if isinstance(counted, Tally):
             return counts_by_person(spec, counted)
-        return WideCounts(spec.with_repeats(), counted, max_cells)
+        wide = WideCounts(spec.with_repeats(), counted, max_cells)
+        return wide if has_repeats(wide.blocks[0].tally) else WideCounts(spec, counted, max_cells)
     counted = _tally(table, spec, max_cells)
     return Counts(spec, counted) if isinstance(counted, Tally) else WideCounts(spec, counted, max_cells)
 

@@ -80,7 +80,7 @@ class Counts:
         """Two tallies to compare, under a spec of two samples. If that has a weight, a side without one weighs 1."""
 
         def side(tally: Tally, name: str) -> Tally:
-            totals = (WEIGHT, WEIGHT_SQUARED) if spec.weight else ()
+            totals = (WEIGHT, WEIGHT_SQUARED) if spec.uneven else ()
             sums = {total: tally.sums.get(total, tally.n.astype(float)) for total in totals}
             return dataclasses.replace(tally, sums=sums).with_constant(SAMPLE, name)
 

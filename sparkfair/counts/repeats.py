@@ -32,9 +32,14 @@ def with_personal_columns(table: Dataset, spec: Spec) -> Dataset:
     return table.selected({name: table.raw(name) for name in spec.by_row().columns} | personal)
 
 
+def has_repeats(tally: Tally) -> bool:
+    """Whether anybody has several analyzed rows, or several that were left out."""
+    return bool(tally.n.sum() - tally.sums[PEOPLE].sum() > 0.5)
+
+
 def counts_by_person(spec: Spec, tally: Tally) -> Counts:
-    """If nobody has several analyzed rows, or several that were left out, the rows count as they would anyway."""
-    if tally.n.sum() - tally.sums[PEOPLE].sum() > 0.5:
+    """Without repeats, the rows count as they would without `person`."""
+    if has_repeats(tally):
         return Counts(spec.with_repeats(), tally)
     sums = {name: values for name, values in tally.sums.items() if name not in (WEIGHT_SQUARED, *alongside(spec))}
     if spec.weight:

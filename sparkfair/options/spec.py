@@ -193,7 +193,7 @@ class Spec(Definition):
         values = {name: getattr(own, name) for name in ValueOptions.declarations()}
         for option in ("missing", "known"):
             values[option] = {name: marks for name, marks in values[option].items() if name in by}
-        return Spec(protected=by, weight=own.weight, **values).decided_by(SAMPLE, "A", "B")
+        return Spec(protected=by, weight=own.weight, repeats=own.repeats, **values).decided_by(SAMPLE, "A", "B")
 
     def sampled(self, design: str | None) -> Spec:
         """With the weights and the `design` of a stratified sample, if the data is one."""

@@ -62,6 +62,8 @@ def test_copies_of_a_row_add_no_certainty():
         np.testing.assert_allclose(*scores, rtol=0.06, atol=0.05)
     assert copied.msd.interval == pytest.approx(single.msd.interval)
     assert b["linf"]["margin"] == pytest.approx(a["linf"]["margin"])
+    census = [sf.representation(r.counts, {"sex": {"F": 54, "M": 46}}).margins[0].msd for r in (single, copied)]
+    assert census[1].log10_p == pytest.approx(census[0].log10_p)
     errors = [sf.bootstrap(r.counts, by="sex", resamples=4000).table["standard_error"].max() for r in (single, copied)]
     assert errors[1] == pytest.approx(errors[0], rel=0.15)
     assert (b["rows"]["analyzed"], b["rows"]["people"]) == (6000, 1500)
@@ -145,6 +147,7 @@ def test_both_engines_agree_in_any_row_order(spark):
     whole = sf.count(rows, **OPTIONS, person="id")
     assert isinstance(wide, sf.WideCounts)
     assert wide.rows == whole.rows and wide.people == whole.people == rows.dropna()["id"].nunique()
+    assert not sf.count(frame.dropDuplicates(["id"]), **OPTIONS, person="id", max_cells=12).spec.repeats
     assert sf.linf(wide).margin == pytest.approx(sf.linf(whole).margin)
 
 
