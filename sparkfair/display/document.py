@@ -12,7 +12,7 @@ from sparkfair.display.choice import chosen
 from sparkfair.display.sections import controls
 from sparkfair.display.sections.order import named_sections
 from sparkfair.schema import FindingData, ReportData, Row
-from sparkfair.text import count, counted, discrepancy_text, label, people, some
+from sparkfair.text import count, counted, discrepancy_text, label, some
 from sparkfair.values import name_of
 from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, OK, SELECTION_RATE, TWO_DEVIATIONS, UNDEFINED
 
@@ -151,14 +151,15 @@ def _headline(data: ReportData) -> tuple[str, str]:
 
 
 def _key_figures(data: ReportData) -> list[KeyFigure]:
-    rows, figures = data.get("rows") or {}, []
+    rows, figures, unit = data.get("rows") or {}, [], phrases.unit(data)
     if rows.get("analyzed") is not None:
         left_out = (rows.get("total") or rows["analyzed"]) - rows["analyzed"]
         remark = f"{count(left_out)} left out" if left_out else "none left out"
         if (distinct := phrases.distinct_people(data)) is not None:
-            figures.append(KeyFigure("People", count(distinct), f"in {counted(rows['analyzed'], 'row')}, {remark}"))
+            repeated = f"in {unit.counted(rows['analyzed'])}, " if distinct != rows["analyzed"] else ""
+            figures.append(KeyFigure("People", count(distinct), f"{repeated}{remark}"))
         else:
-            name = "People sampled" if data.get("sample") else "People"
+            name = f"{unit.title} sampled" if data.get("sample") else unit.title
             figures.append(KeyFigure(name, count(rows["analyzed"]), remark))
     margins = [t for t in data.get("impact") or () if len(t["by"]) == 1 and t.get("impact_ratio") is not None]
     withheld = any(t.get("suppressed") and t["impact_ratio"] is None for t in data["impact"] if len(t["by"]) == 1)
@@ -189,17 +190,17 @@ def _within_chance(data: ReportData) -> Iterator[str]:
     msd, threshold = data.get("msd"), phrases.threshold_name(data)
     if msd and not msd["significant"] and all(finding["kind"] == "linf" for finding in data["findings"]):
         yield (
-            "The largest gap that the search found is of a size that chance could produce. With this many people, "
+            "The largest gap that the search found is of a size that chance could produce. With this much data, "
             f"a true discrepancy of up to {discrepancy_text(msd['interval'][1], up=True)} cannot be ruled out."
         )
     rows = [row for table in data["impact"] for row in phrases.named(table["groups"], table["by"])]
     rows = sorted((row for row in rows if row["verdict"] == CAUTION), key=lambda row: -row["n"])
-    past_two, unsure = [], []
+    past_two, unsure, size = [], [], phrases.unit(data).counted
     for row in (row for row in rows if len(row["levels"]) == 1):
         if (z := row.get("compared_z") or 0) < -TWO_DEVIATIONS:
-            past_two.append(f"{label(row['levels'])} ({people(row['n'])}, z = {z:.2f})")
+            past_two.append(f"{label(row['levels'])} ({size(row['n'])}, z = {z:.2f})")
         else:
-            unsure.append(f"{label(row['levels'])} ({people(row['n'])})")
+            unsure.append(f"{label(row['levels'])} ({size(row['n'])})")
     if past_two:
         yield (
             f"Under {threshold} and past two standard deviations, though not significant by the test and the "

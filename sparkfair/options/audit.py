@@ -23,7 +23,6 @@ from sparkfair.options.declared import Kind, Option, Read
 from sparkfair.options.gates import GATES, NIGHTLY, gates_of
 from sparkfair.options.kinds import ANYTHING, COLUMN, COLUMNS, FLAG, Names, choice, number, refuse, whole
 from sparkfair.options.presentation import Presentation
-from sparkfair.verdicts import CAUTION
 
 LAW_144_METHOD = choice("selection", "scoring")
 _REFINES = {
@@ -127,6 +126,8 @@ class AuditOptions(Modelled, FromCounts, FromRows):
         super().__post_init__()
         if self.ll144 and self.sample is not None:
             raise OptionError("Local Law 144 tables count every person: drop `sample` or `ll144`.")
+        if self.ll144 and self.person and self.segments:
+            raise OptionError("To count each `person` once, `ll144` needs the rows: drop `segments`, or run it apart.")
         if self.amount:
             self._check_amount()
         if self.segments and (given := self.given("features", "sample", "amount", "controls", "expected")):
@@ -144,12 +145,6 @@ class AuditOptions(Modelled, FromCounts, FromRows):
     def _check_amount(self) -> None:
         if given := self.given(*_OF_RATES):
             raise OptionError(f"An audit of an `amount` has no selection rates: drop {listing(given)}.")
-        for gate in gates_of(self.fail_on):
-            if gate.name != "verdict" or gate.limit == CAUTION:
-                raise OptionError(
-                    f"The gate {str(gate)!r} is about selection rates, and an `amount` has none. Use 'verdict' or "
-                    "'verdict>=MONITOR', and set the limit with `amount_share` or `amount_gap`."
-                )
 
 
 class CompareOptions(TwoSampleOptions, ReportOptions):

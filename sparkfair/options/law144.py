@@ -32,7 +32,9 @@ class Law144Options(Categories):
         LAW_144_METHOD,
         "scoring gives the rate of scores above the median; by default selection, if there is a decision",
     )
-    data: Option[Any] = Option(ANYTHING, "the rows behind counts, for an exact median of over 4,096 distinct scores")
+    data: Option[Any] = Option(
+        ANYTHING, "the rows behind counts, if people repeat or there are over 4,096 distinct scores"
+    )
 
 
 class Statements(Options):

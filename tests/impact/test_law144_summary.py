@@ -180,3 +180,66 @@ def test_spark_gives_the_same_page(spark, table):
     asked = HIRED | {"score": "c_score"}
     frame = spark.createDataFrame(table.fillna(""))
     assert summary(frame, **asked).to_markdown() == summary(table, **asked).to_markdown()
+
+
+@pytest.fixture(scope="module")
+def repeated(table):
+    """Most people apply several times. Some give their sex only once, and some give two races."""
+    random = np.random.default_rng(1)
+    who = random.integers(0, 800, len(table))
+    rows = table.assign(who=who, **{name: table[name].to_numpy()[who] for name in ("c_sex", "c_race")})
+    rows["c_sex"] = rows["c_sex"].mask(random.random(len(rows)) < 0.2, None)
+    return rows.assign(c_race=rows["c_race"].mask(random.random(len(rows)) < 0.03, "Asian"))
+
+
+def people_of(rows, best="max"):
+    def agreed(values):
+        given = set(values.dropna()) - {"Declined to say"}
+        return given.pop() if len(given) == 1 else None
+
+    return rows.groupby("who").agg({"c_sex": agreed, "c_race": agreed, "c_hired": "max", "c_score": best})
+
+
+@pytest.mark.parametrize("end", ["high", "low"])
+def test_each_person_is_counted_once(repeated, end):
+    page = summary(repeated, **HIRED, score="c_score", favorable_scores=end, person="who").to_markdown()
+    people = people_of(repeated, "max" if end == "high" else "min")
+    lead = (people["c_score"] - people["c_score"].median()) * (1 if end == "high" else -1)
+    assert_rates(section(page, "Selection rates"), people, people["c_hired"])
+    assert_rates(section(page, "Scoring rates"), people, lead > 0)
+    assert "as selected if they ever were" in page and "with their best score" in page and "Each row" not in page
+    assert "Each row of the data is counted as one person." in summary(repeated, **HIRED).to_markdown()
+
+
+def test_a_person_is_in_every_class_that_they_were_given(repeated):
+    asked = {"outcome": "c_style", "classes": ["lead", "plan", "build"], "person": "who"}
+    page = section(summary(repeated, **COLUMNS, **asked).to_markdown(), "Classified as plan")
+    assert_rates(page, people_of(repeated), (repeated["c_style"] == "plan").groupby(repeated["who"]).any())
+    assert "in every class that they were ever given" in page
+
+
+@pytest.mark.parametrize("method", ["selection", "scoring"])
+@pytest.mark.parametrize("repeats", [True, False])
+def test_an_audits_tables_count_each_person_once_too(repeated, method, repeats):
+    rows = repeated if repeats else repeated.drop_duplicates("who")
+    decision = {"outcome": "c_hired", "favorable": 1, "score": "c_score"}
+    asked = decision | {"protected": ["c_sex", "c_race"], "person": "who", "ll144": COLUMNS | {"method": method}}
+    found = sf.audit(rows, **asked)
+    expected = sf.local_law_144(people_of(rows), **COLUMNS, **decision, method=method)
+    assert found.to_dict()["ll144"]["tables"] == expected.to_dict()["tables"] and "counted once" in str(found)
+    assert ("ll144" in sf.audit(rows, **asked, suppress_below=5).to_dict()) != repeats
+    if repeats:
+        with pytest.raises(sf.OptionError, match="give the rows as `data`"):
+            sf.local_law_144(found.counts, **COLUMNS, method=method)
+
+
+def test_a_score_that_is_no_number_is_refused_for_people_too(repeated):
+    rows = repeated.assign(c_score=repeated["c_score"].astype(str).mask(repeated.index == 5, "good"))
+    with pytest.raises(sf.DataError, match="number"):
+        summary(rows, **COLUMNS, score="c_score", person="who")
+
+
+def test_spark_counts_each_person_once(spark, repeated):
+    asked = HIRED | {"score": "c_score", "person": "who"}
+    frame = spark.createDataFrame(repeated.fillna(""))
+    assert summary(frame, **asked).to_markdown() == summary(repeated, **asked).to_markdown()

@@ -131,3 +131,17 @@ def test_result_tables_tell_plain_audits_apart_by_name(loans, tmp_path):
 def test_a_comparison_refuses_a_gate_on_days_before_the_scan():
     with pytest.raises(sf.OptionError, match="Only a nightly run"):
         sf.compare("no such file.csv", "nor this.csv", protected="race", fail_on="change")
+
+
+@pytest.mark.parametrize(
+    "asked", [DECISION, {"protected": "race", "amount": "apr", "favorable": "low"}], ids=["decision", "amount"]
+)
+def test_the_opening_counts_people_only_where_it_knows_them(loans, asked):
+    table = loans[:900].assign(who=lambda t: t["id"] // 3)
+    unit = "rows" if "amount" in asked else "decisions"
+    for more, figure in (
+        ({}, "**Rows:** 900 (none left out)"),
+        ({"person": "id"}, "**People:** 900 (none left out)"),
+        ({"person": "who"}, f"**People:** 300 (in 900 {unit}, none left out)"),
+    ):
+        assert figure in sf.audit(table, **asked, **more).to_markdown()

@@ -9,9 +9,9 @@ from typing import Any
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
 from sparkfair.display.sections import gaps
-from sparkfair.display.sections.impact import hidden_note, severity, verdict_columns
+from sparkfair.display.sections.impact import hidden_note, severity, size_column, verdict_columns
 from sparkfair.schema import AdjustedData, AmountsData, ReportData, Row
-from sparkfair.text import amount_writer, count, counted, crossed, decimal, joined, label, p_text, percent, points, some
+from sparkfair.text import amount_writer, counted, crossed, decimal, joined, label, p_text, percent, points, some
 from sparkfair.verdicts import CAUTION, FLAGGED
 
 _ROLES = {"reference": "reference", "small": "small group", "missing": "not known"}
@@ -137,7 +137,7 @@ def shortfall(data: ReportData) -> Iterator[Block]:
     write = percent if part["kind"] == "decision" else amount_writer([scale(found["observed"])])
     columns = [
         Column("Subgroup", "group"),
-        _size(data),
+        size_column(data),
         Column("Observed", "observed", lambda mean: write(scale(mean))),
         Column("Expected", "expected", lambda mean: write(scale(mean))),
         Column("p", "log10_p", p_text),
@@ -223,7 +223,7 @@ def _limits(data: ReportData) -> str:
     return (
         f"After controls, a gap is past the limit if the ratio is under {threshold:g} or the adverse ratio over "
         f"{1 / threshold if threshold else math.inf:.3g}. For the odds of the unfavorable outcome, divide 1 by an "
-        f"odds ratio."
+        "odds ratio."
     )
 
 
@@ -249,15 +249,10 @@ def _writers(groups: Sequence[Row]) -> tuple[Callable[[float], str], Callable[[f
     return amount_writer(means), amount_writer(means, signed=True)
 
 
-def _size(data: ReportData) -> Column:
-    by_person = phrases.distinct_people(data) is not None
-    return Column("Rows" if by_person else "People", "n", count)
-
-
 def _mean_columns(data: ReportData, part: AmountsData) -> list[Column]:
     write, signed = _writers(part["groups"])
     return [
-        _size(data),
+        size_column(data),
         Column("Mean", "mean", write),
         Column("Gap", "gap", signed),
         interval(phrases.interval_title(data), "gap", signed),
@@ -288,7 +283,7 @@ def _gap_writer(part: AdjustedData) -> Callable[[Any], str]:
 def _adjusted_columns(data: ReportData, part: AdjustedData) -> list[Column]:
     write = _gap_writer(part)
     return [
-        _size(data),
+        size_column(data),
         Column("Raw gap", "raw_gap", write),
         Column("Raw verdict", "raw_verdict", minor=True),
         Column("Adjusted gap", "gap", write),

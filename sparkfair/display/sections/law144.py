@@ -12,6 +12,8 @@ from sparkfair.schema import Row, split_rows
 from sparkfair.text import count, counted, joined, percent, ratio_text, some
 from sparkfair.values import name_of
 
+EVER_SELECTED = "as selected if they ever were"
+
 _KIND = "Summary of bias audit results"
 _HEADING = {
     "tool": "Tool",
@@ -83,7 +85,8 @@ def _results(part: Row, justification: str | None) -> Iterator[Block]:
         facts.append(("Left out, having no result to count", count(part["not_assessed"])))
     yield Facts(facts)
     if part["counting"]:
-        yield Paragraph(part["counting"])
+        in_class = "in every class that they were ever given"
+        yield Paragraph(part["counting"].replace(EVER_SELECTED, in_class) if "class" in part else part["counting"])
     for table in part["tables"]:
         yield _table(part, table)
     if any(row["excluded"] for table in part["tables"] for _, row in split_rows(table["groups"], table["by"])):

@@ -9,6 +9,7 @@ import numpy as np
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
 from sparkfair.display.charts import Line, Lines
+from sparkfair.display.sections.impact import size_column
 from sparkfair.schema import ReportData, Row
 from sparkfair.text import count, crossed, decimal, discrepancy_text, label, percent, points, some
 from sparkfair.values import name_of
@@ -87,7 +88,7 @@ def _changes(data: ReportData, change: Row) -> Iterator[Table]:
         ]
 
     name = change["name"]
-    moved = [Column("People", "n", count), Column("Gain", "gains", count), Column("Lose", "loses", count)]
+    moved = [size_column(data), Column("Gain", "gains", count), Column("Lose", "loses", count)]
     yield Table(f"Selection rates under {name}", [who, *moved, *columns("rate", percent, points)], rows)
     if ratios := [row for row in rows if row["ratio_before"] is not None or row["ratio_after"] is not None]:
         figures = columns("ratio", phrases.ratio_writer(data), "{:+.3f}".format)

@@ -11,8 +11,11 @@ import pandas as pd
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
 from sparkfair.counts.counts import Counts
 from sparkfair.counts.doubts import refuse_doubts
+from sparkfair.counts.people import once_each
 from sparkfair.display.render.exports import blocks_markdown
 from sparkfair.display.sections.context import published_law_144
+from sparkfair.display.sections.law144 import EVER_SELECTED
+from sparkfair.engines.dataset import Dataset
 from sparkfair.errors import OptionError, listing
 from sparkfair.impact import frames
 from sparkfair.impact.comparisons import RateMeasure
@@ -28,14 +31,13 @@ from sparkfair.schema import Law144Data
 from sparkfair.values import name_of
 
 _EXCLUDED = "under 2% of the data, so left out of the impact ratios"
-_EACH_ROW = "Each row of the data is counted as one person."
 
 
 @takes(Law144Options)
 def local_law_144(source: Any, options: Law144Options) -> Law144:
     """Selection or scoring rates and impact ratios by sex, by race/ethnicity and by their intersection.
 
-    `source` is anything that `sf.count` takes, or counts.
+    `source` is anything that `sf.count` takes, or counts. With `person`, each person is counted once.
     """
     sex, race, method, data, counts = options.sex, options.race, options.method, options.data, None
     counting = options.given(Definition)
@@ -51,20 +53,46 @@ def local_law_144(source: Any, options: Law144Options) -> Law144:
             method, counting = "scoring", {"cutoff": 0, "favorable": "high"} | counting
         data, spec = source, Spec.of(**counting, protected=[sex, race]).declaring([sex, race], {})
     median, below = None, method == "scoring" and spec.cutoff is not None and spec.favorable == ("low",)
+    _refuse_weights(spec)
+    rule, spec = _counting_rule(spec, method), spec.narrowed([sex, race])
+    if spec.person and (counts is None or spec.repeats):
+        counts, (data, spec) = None, _people(data, spec, method, below)
     if method == "scoring":
-        counts, median = split_at_median(counts, data, spec.narrowed([sex, race]), below)
+        counts, median = split_at_median(counts, data, spec.by_row(), below)
         if not isinstance(source, AnyCounts):
             refuse_doubts(counts)
     elif counts is None:
         counts = checked_counts(count_with(data, spec)).marginal([sex, race])
-    if counts.spec.weight:
-        raise OptionError("Local Law 144 tables count people: use all the rows, not a sample, and no `weight`.")
+    _refuse_weights(counts.spec)  # counting finds those of a stratified sample
     titles = {"Sex": (sex,), "Race/ethnicity": (race,), "Sex and race/ethnicity": (sex, race)}
     tables = tuple(Law144Table.of(counts, title, by, options.exclude_small) for title, by in titles.items())
     rows = counts.rows
-    counting_rule = None if counts.spec.frequency else _EACH_ROW
     left_out = rows.total - rows.analyzed, rows.other_outcome
-    return Law144(method or "selection", median, below, rows.analyzed, *left_out, counting_rule, tables)
+    return Law144(method or "selection", median, below, rows.analyzed, *left_out, rule, tables)
+
+
+def _people(data: Any, spec: Spec, method: str | None, below: bool) -> tuple[Dataset, Spec]:
+    if data is None:
+        raise OptionError("Some people in these counts have several rows. To count each once, give the rows as `data`.")
+    scored = method == "scoring" and spec.score
+    people, spec = once_each(data, spec.cut_at(0, "low" if below else "high") if scored else spec.without_model())
+    _refuse_weights(spec)
+    return people, spec
+
+
+def _counting_rule(spec: Spec, method: str | None) -> str | None:
+    if not spec.person:
+        return None if spec.frequency else "Each row of the data is counted as one person."
+    result = "with their best score" if method == "scoring" else EVER_SELECTED
+    return (
+        f"Someone who was assessed more than once is counted once, {result}. Their category is unknown if their "
+        "records give none, or disagree."
+    )
+
+
+def _refuse_weights(spec: Spec) -> None:
+    if spec.weight:
+        raise OptionError("Local Law 144 tables count people: use all the rows, not a sample, and no `weight`.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ def _with_ends(*names: str) -> tuple[str, ...]:
 _TABLE = ("by", "measure", "verdict", "reason", "from_sample")
 _STAGE = ("stage", "entered", "passed", "undecided", "readmitted")
 _OWN_FIGURES = (
-    *("n", "selected", "population", "effective_n", "positives", "negatives", "mean", "sd", "strata_used"),
+    *("n", "people", "selected", "population", "effective_n", "positives", "negatives", "mean", "sd", "strata_used"),
     *_with_ends(
         "rate", "label_rate", "selection_rate", "true_positive_rate", "false_positive_rate", "precision", "accuracy"
     ),
@@ -85,10 +85,9 @@ class TableRedaction:
         }
         shown: dict[str, Any] = {name: list(map(build, data[name])) for name, build in builders.items() if name in data}
         # A scoring rate may be of other people than those analyzed, and the difference could be small.
-        rows = data["rows"]
-        if (law := data.get("ll144")) and (
-            law["method"] == "selection" or law["assessed"] == rows["analyzed"] == rows["total"]
-        ):
+        # So could that between people and their decisions.
+        rows, law = data["rows"], None if data["spec"].get("repeats") else data.get("ll144")
+        if law and (law["method"] == "selection" or law["assessed"] == rows["analyzed"] == rows["total"]):
             shown["ll144"] = self._law_144(law, "impact")
         if causes := data.get("root_causes"):
             shown["root_causes"] = {"attributes": [part for part in map(self._causes, causes["attributes"]) if part]}
