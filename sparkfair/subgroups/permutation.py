@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,13 +22,14 @@ _Found = TypeVar("_Found", bound=Found)
 _BATCH = 32
 _AT_ONCE = 2
 _MOST_BATCHES, _FEWEST_BATCHES = 32, 10
-_WORK = 1 << 27
+_WORK, _WORK_AT_ONCE = 1 << 27, 1 << 22
 _ENOUGH_AS_EXTREME = 20
 _UNREMARKABLE = 2.0
 """A standard score that is within chance even for a rule named in advance."""
 _DECIDED = 1 / 8
 """A report gives its searches at least this much of α, so a bound under it needs no help."""
 _TYPICAL_EXTREME = 4.0
+_FEW_IN_A_CELL = 20
 _MOST_PEOPLE = 10**9  # numpy's limit for the draw
 
 
@@ -74,8 +75,12 @@ class Chance:
         if abs(score) <= _UNREMARKABLE or np.sign(score) not in self._signs:
             return 1.0, 0
         most = _BATCH * min(_MOST_BATCHES, max(_FEWEST_BATCHES, _WORK // _BATCH // self._family.work))
-        for tables in range(_BATCH * _AT_ONCE, most + _BATCH * _AT_ONCE, _BATCH * _AT_ONCE):
-            self._draw_up_to(tables)
+        step = _BATCH * _AT_ONCE
+        most += -most % step
+        for tables in range(step, most + 1, step):
+            if tables > self.drawn:  # each call has a fixed cost, so a small family draws ever further ahead
+                ahead = min(self.drawn, _WORK_AT_ONCE // self._family.work) // step * step
+                self._draw_up_to(min(tables + ahead, most))
             as_extreme = self._scores[:tables] >= abs(score) * (1 - 1e-5)  # the tables' scores are single floats
             if as_extreme.sum() >= _ENOUGH_AS_EXTREME:
                 break
@@ -88,12 +93,12 @@ class Chance:
     def _draw_up_to(self, tables: int) -> None:
         from scipy.special import ndtr
 
-        def extremes(batch: int) -> np.ndarray:
-            values = self._draw(np.random.default_rng([self._seed, batch]), _BATCH)
-            return self._family.extremes(values, self._shape)
+        def extremes(batches: np.ndarray) -> np.ndarray:
+            drawn = [self._draw(np.random.default_rng([self._seed, batch]), _BATCH) for batch in batches.tolist()]
+            return self._family.extremes(np.hstack(drawn), self._shape)
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            for scores in pool.map(extremes, range(self.drawn // _BATCH, tables // _BATCH)):
+            for scores in pool.map(extremes, np.split(np.arange(self.drawn // _BATCH, tables // _BATCH), _AT_ONCE)):
                 rivals = scores[[int(sign > 0) for sign in self._signs]][:, self._family.calibrated]
                 self._scores = np.append(self._scores, rivals.max(axis=(0, 1)))
                 bounds = 2 * ndtr(-scores) * self._charges[:, None]
@@ -147,9 +152,11 @@ class Permutations:
     @cached_property
     def _chance(self) -> Chance:
         people, selected = self._family.size.astype(np.int64), int(self._favorable.sum())
+        # Drawing a cell's number costs as much as shuffling some dozens of people.
+        method: Any = "count" if people.sum() < _FEW_IN_A_CELL * len(people) else "marginals"
 
         def shuffled(generator: np.random.Generator, tables: int) -> np.ndarray:
-            return generator.multivariate_hypergeometric(people, selected, tables).T.astype(float, order="C")
+            return generator.multivariate_hypergeometric(people, selected, tables, method).T.astype(float, order="C")
 
         inputs = self._inputs
         return Chance(

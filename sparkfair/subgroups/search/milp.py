@@ -14,14 +14,22 @@ from sparkfair.subgroups.search.problem import Goal, Incumbent, WeightedCells
 
 # Gains are scaled to add up to this and rounded, so billions of rows cannot overflow the solver.
 _SCALE = 2.0**50
-# In CP-SAT's own count of work, and not in seconds, so that every machine gives up at the same point.
-_EFFORT = 0.1
+# For a few hundred cells, learning clauses alone finishes long before simplifying the model and relaxing it pay off.
+_BRIEFLY = {
+    "max_deterministic_time": 0.1,  # CP-SAT's own count of work, so that every machine gives up at the same point
+    "cp_model_presolve": False,
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+    "use_sat_inprocessing": False,
+    "linearization_level": 0,
+}
+_THOROUGHLY = {"linearization_level": 2}
 
 
 def settles(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> bool:
     """Solve for the largest weight, with limited effort. Says whether the incumbent is now proved best."""
     gain = table.values[0]
-    choice, bound = _maximise(table, np.maximum(gain, -gain[gain > 0].sum()), goal, incumbent.deadline, _EFFORT)
+    choice, bound = _maximise(table, np.maximum(gain, -gain[gain > 0].sum()), goal, incumbent.deadline, incumbent.bar)
     if bound is None and choice is not None:
         incumbent.offer(score_of(table, goal, choice), choice)
     return bound is None
@@ -48,9 +56,9 @@ def solve(table: WeightedCells, goal: Goal, incumbent: Incumbent) -> None:
 
 
 def _maximise(
-    table: WeightedCells, gain: np.ndarray, goal: Goal, deadline: float, effort: float = math.inf
+    table: WeightedCells, gain: np.ndarray, goal: Goal, deadline: float, bar: float | None = None
 ) -> tuple[Choice | None, float | None]:
-    """The best choice found, and a bound on its gain unless it was proved best."""
+    """The best choice found, and a bound on its gain unless it was proved best. With a `bar` to beat, it is brief."""
     from ortools.sat.python import cp_model
 
     model: Any = cp_model.CpModel()
@@ -75,13 +83,15 @@ def _maximise(
         model.Add(total(table.values[channel]) >= math.ceil(floor))
     scale = _SCALE / np.abs(gain).sum()
     model.Maximize(total(gain * scale))
+    if bar is not None:
+        model.Add(total(gain * scale) >= math.floor(bar * scale) - len(gain))  # each gain is rounded
 
     solver: Any = cp_model.CpSolver()
     solver.parameters.num_workers = 1  # the same counts must give the same rule
-    solver.parameters.linearization_level = 2
     solver.parameters.catch_sigint_signal = False
     solver.parameters.max_time_in_seconds = max(deadline - time.monotonic(), 0.0)
-    solver.parameters.max_deterministic_time = effort
+    for name, value in (_THOROUGHLY if bar is None else _BRIEFLY).items():
+        setattr(solver.parameters, name, value)
     status = solver.Solve(model)
     if status == cp_model.INFEASIBLE:
         return None, None
