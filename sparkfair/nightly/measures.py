@@ -16,6 +16,10 @@ def measures(data: Data) -> Iterator[Row]:
     for section in ("error_rates", "scores", "strata"):
         for table in data.get(section) or ():
             yield from _rows(section, None, split_rows(table["groups"], table["by"]))
+    for table in data.get("strata") or ():
+        for levels, figures in split_rows(table.get("tables") or (), [*table["strata"], *table["by"]]):
+            stratum, group = ({name: levels[name] for name in table[key]} for key in ("strata", "by"))
+            yield from _rows("single_strata", label(stratum), [(group, figures)])
     for table in data.get("scores") or ():
         bands: dict[str, int] = {}
         for levels, figures in split_rows(table.get("calibration") or (), table["by"]):
@@ -28,8 +32,9 @@ def measures(data: Data) -> Iterator[Row]:
         groups = (data.get(section) or {}).get("groups", ())
         yield from _rows(section, None, [({row["attribute"]: row["group"]}, row) for row in groups])
     for part in (data.get("segments") or {}).get("parts", ()):
-        for table in part["impact"]:
-            yield from _rows("segments", part["segment"], split_rows(table["groups"], table["by"]))
+        for section, tables in (("segments", part["impact"]), ("segment_error_rates", part.get("error_rates", ()))):
+            for table in tables:
+                yield from _rows(section, part["segment"], split_rows(table["groups"], table["by"]))
 
 
 def _rows(section: str, part: str | None, groups: Iterable[tuple[Levels, Row]]) -> Iterator[Row]:

@@ -106,6 +106,7 @@ def _summary(name: str, data: Row) -> Row:
         "impact_ratio": lowest.get("impact_ratio"),
         "extremes": lowest.get("extremes"),
         "impact": margins,
+        "error_rates": [{"by": table["by"], "groups": table["groups"]} for table in data.get("error_rates", ())],
     }
 
 

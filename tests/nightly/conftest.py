@@ -1,5 +1,6 @@
 import datetime
 import shutil
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -64,3 +65,12 @@ def cells():
         return dict(zip(keys, tally.n.tolist(), strict=True)), [column.digits for column in tally.columns.values()]
 
     return of
+
+
+@pytest.fixture
+def remote(spark, tmp_path):
+    """A location that only Spark can reach: a viewfs mount of a local folder."""
+    name = f"m{uuid.uuid4().hex}"
+    spark.conf.set(f"fs.viewfs.mounttable.{name}.link./data", tmp_path.as_uri())
+    yield f"viewfs://{name}/data"
+    spark.conf.unset(f"fs.viewfs.mounttable.{name}.link./data")

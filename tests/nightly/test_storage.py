@@ -1,19 +1,9 @@
 import os
-import uuid
 
 import pytest
 
 import sparkfair as sf
 from sparkfair.io import locations, storage
-
-
-@pytest.fixture
-def remote(spark, tmp_path):
-    """A location that only Spark can reach: a viewfs mount of a local folder."""
-    name = f"m{uuid.uuid4().hex}"
-    spark.conf.set(f"fs.viewfs.mounttable.{name}.link./data", tmp_path.as_uri())
-    yield f"viewfs://{name}/data"
-    spark.conf.unset(f"fs.viewfs.mounttable.{name}.link./data")
 
 
 def check_files(root):

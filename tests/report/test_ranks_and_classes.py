@@ -78,6 +78,7 @@ def test_metrics_are_flat_and_have_names_that_trackers_take(ranked):
     report = sf.audit(table, protected="sex", outcome="y", favorable=1, fail_on="verdict")
     metrics = report.metrics()
     assert metrics["impact/impact_ratio/sex"] == report.impact[0].impact_ratio
-    assert metrics["impact/n/sex-a_b"] + metrics["impact/n/sex-a_b_2"] == metrics["rows/analyzed"] == len(table)
+    sizes = [value for name, value in metrics.items() if name.startswith("impact/n/sex-a_b_")]
+    assert len(sizes) == 2 and sum(sizes) == metrics["rows/analyzed"] == len(table)
     assert (metrics["findings/investigate"], metrics["gates/not_passed"]) == (1, 1)
     assert all(re.fullmatch(r"[\w/-]+", name) and math.isfinite(value) for name, value in metrics.items())
