@@ -273,7 +273,15 @@ def test_the_spans_share_one_night_s_chance():
 
 @pytest.mark.slow
 def test_steady_years_are_quiet_and_falls_are_noticed_within_nights():
-    world = simulated.STEADY["and a weekly cycle in volume, mix and rate"]
-    assert sum(simulated.raises_a_change(world, seed) for seed in range(20)) <= 1
-    for victims, ratio, most in ((simulated.GROUP, 0.67, 2), (simulated.SUBGROUP, 0.43, 3)):
-        assert np.median([simulated.nights_to_notice(victims, ratio, 0.5, seed) for seed in range(15)]) <= most
+    worlds = simulated.YEARS["and a weekly cycle in volume, mix and rate"]
+    assert sum(simulated.raises_a_change(worlds, seed) for seed in range(20)) <= 1
+    for fall, most in zip(simulated.FALLS.values(), (2, 3), strict=True):
+        worlds = {"": simulated.falling(*fall, 0.5)}
+        assert np.median([simulated.nights_to_notice(worlds, seed) for seed in range(15)]) <= most
+
+
+@pytest.mark.slow
+def test_the_simulation_s_screen_hides_no_alarm():
+    world = simulated.falling(simulated.SUBGROUP, 0.3, 0.1)
+    alarms, hidden = np.sum([simulated.alarms_and_hidden(world, 10, seed) for seed in range(5)], axis=0)
+    assert 0 < alarms < 50 and hidden == 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkfair.nightly.watch.panel import Panel, Totals, share
+from sparkfair.nightly.watch.panel import Panel, Totals, dot, share
 
 
 class Shift(NamedTuple):
@@ -27,10 +27,14 @@ class Comparison:
     """A Mantel-Haenszel comparison of two periods. Cells are compared only with others of the same part."""
 
     def __init__(self, panel: Panel, now: Totals, before: Totals, parts: np.ndarray) -> None:
-        self.now, self.before, self._parts = now, before, parts
+        self.now, self.before, self._all_parts = now, before, parts
+        self.cells = np.flatnonzero((now.mass > 0) & (before.mass > 0))
+        """Those that both periods have. `variance` and `surplus` are of these alone."""
+        now, before = self._now, self._before = now.of(self.cells), before.of(self.cells)
+        self._parts, self._number_of_parts = parts[self.cells], int(parts.max()) + 1
         mass, people = now.mass + before.mass, now.people + before.people
         self._weight = share(now.mass * before.mass, mass)
-        self._slopes = self._weight * panel.slopes
+        self._slopes = self._weight * panel.slopes.take(self.cells, axis=1)
         common = share(now.shifted, now.mass) - share(before.shifted, before.mass)
         self._excess = self._weight * (share(now.selected, now.mass) - share(before.selected, before.mass) - common)
         pooled = share(now.selected + before.selected, mass)
@@ -45,20 +49,22 @@ class Comparison:
     def surplus(self, sign: int) -> np.ndarray:
         """Each cell's gain (1) or loss (-1) of favorable outcomes against its part, on the scale where it is least."""
         scales = zip(self._excess, self._slopes, strict=True)
-        return np.min([sign * (own - slope * self._part_of(own, slope)) for own, slope in scales], axis=0)
+        return np.min([sign * (own - slope * self._part_of(own, slope)[self._parts]) for own, slope in scales], axis=0)
 
-    def shift(self, inside: np.ndarray) -> Shift:
-        contrasts = [inside - self._part_of(slope * inside, slope) for slope in self._slopes]
-        sums = np.array([contrast @ excess for contrast, excess in zip(contrasts, self._excess, strict=True)])
-        errors = np.sqrt([contrast**2 @ self.variance for contrast in contrasts])
+    def shift(self, covered: np.ndarray) -> Shift:
+        inside = covered[self.cells]
+        offsets = [self._part_of(slope * inside, slope) for slope in self._slopes]
+        contrasts = [inside - offset[self._parts] for offset in offsets]
+        sums = np.array([dot(contrast, excess) for contrast, excess in zip(contrasts, self._excess, strict=True)])
+        errors = np.sqrt([dot(contrast**2, self.variance) for contrast in contrasts])
         scale = int(np.argmin(np.abs(share(sums, errors))))
-        contrast, total = contrasts[scale], sums[scale]
-        weight = self._weight * inside
-        size, people = contrast @ weight, self.now.people @ inside
+        contrast, total = covered - offsets[scale][self._all_parts], sums[scale]
+        weight, now = self._weight * inside, self._now
+        size = dot(contrasts[scale], weight)
         if size <= 1e-9 * weight.sum() or not errors[scale] or sums.min() * sums.max() <= 0:
             return Shift(0.0, 1.0, contrast, scale)
-        rate, moved = weight @ share(self.now.selected, self.now.mass) / weight.sum(), total / size
-        half_a_person = self.now.mass @ inside / people / 2
+        rate, moved = dot(weight, share(now.selected, now.mass)) / weight.sum(), total / size
+        half_a_person = dot(now.mass, inside) / dot(now.people, inside) / 2
         z = math.copysign(max(abs(total) - half_a_person, 0), total) / errors[scale]
         kept = rate / (rate - moved) if rate > moved else math.inf
         return Shift(z * self._skew(inside, moved, scale), kept, contrast, scale)
@@ -76,16 +82,16 @@ class Comparison:
         return [float(np.diff(side.rates(inside))[0]) for side in (self.now, self.before)]
 
     def _part_of(self, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-        return share(np.bincount(self._parts, part), np.bincount(self._parts, whole))[self._parts]
+        return share(*(np.bincount(self._parts, each, self._number_of_parts) for each in (part, whole)))
 
     def _skew(self, inside: np.ndarray, moved: float, scale: int) -> float:
         """The likelihood ratio's root over the standard score. The normal tail is far off at a rate near 0 or 1."""
         from scipy.special import rel_entr
 
         weight = self._weight * inside
-        now, before = (side.mass @ (weight > 0) for side in (self.now, self.before))
+        now, before = (dot(side.mass, inside) for side in (self._now, self._before))
         recent = now / (now + before)
-        rate = weight @ ((1 - recent) * self._rates[0][scale] + recent * self._rates[1][scale]) / weight.sum()
+        rate = dot(weight, (1 - recent) * self._rates[0][scale] + recent * self._rates[1][scale]) / weight.sum()
         lowest, highest = max(-rate / (1 - recent), (rate - 1) / recent), min((1 - rate) / (1 - recent), rate / recent)
         moved = float(np.clip(moved, lowest, highest))
         if abs(moved) < 1e-5:

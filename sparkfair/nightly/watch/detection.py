@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkfair.nightly.watch.comparison import Comparison, Shift
-from sparkfair.nightly.watch.panel import Panel
+from sparkfair.nightly.watch.panel import Panel, dot
 from sparkfair.nightly.watch.proposals import Proposals
 from sparkfair.nightly.watch.series import Fall, Series
 from sparkfair.subgroups.search.axes import Choice
@@ -93,7 +93,7 @@ class Detector:
         """Whether most of the smaller group is in the larger."""
         people = np.bincount(self.panel.cell, self.panel.sums[0], self.panel.size)
         first, second = self.panel.inside(one.choice), self.panel.inside(other.choice)
-        return bool(people @ (first & second) > _SAME_PEOPLE * min(people @ first, people @ second))
+        return bool(dot(people, first & second) > _SAME_PEOPLE * min(dot(people, first), dot(people, second)))
 
     def _widened(self, choice: Choice, during: Comparison) -> Choice:
         """Part of a group can pass the test first by luck. Name the wider group if its fall is the clearer."""
@@ -143,10 +143,10 @@ class Detector:
         from scipy.special import log_ndtr, stdtr
 
         comparison = span.comparison
-        for choice in self.proposals.of(comparison, sign):
+        for choice in self.proposals.of(comparison, sign, span.log_level):
             inside, log_level = self.panel.inside(choice), span.log_level + self.proposals.log_share(choice)
             shift = comparison.shift(inside)
-            people = min(comparison.now.people @ inside, comparison.before.people @ inside)
+            people = min(dot(comparison.now.people, inside), dot(comparison.before.people, inside))
             log_p = float(log_ndtr(-sign * shift.z))
             if log_p > log_level or people < self.min_size or (sign == _FELL and shift.kept > MOST_KEPT):
                 continue

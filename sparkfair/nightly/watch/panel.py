@@ -37,6 +37,9 @@ class Totals(NamedTuple):
         """The rate of the other cells, and that of those `inside`."""
         return share(np.bincount(inside, self.selected, 2), np.bincount(inside, self.mass, 2))
 
+    def of(self, cells: np.ndarray) -> Totals:
+        return Totals(*(each.take(cells, axis=-1) for each in self))
+
     def plus(self, other: Totals) -> Totals:
         return Totals(*map(np.add, self, other))
 
@@ -185,6 +188,11 @@ class Panel:
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """`part / whole`, and 0 where there is no whole."""
     return part / np.where(whole == 0, np.inf, whole)
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Without BLAS, whose threads go on spinning on the cores that the search needs."""
+    return np.einsum("i,i", first, second)
 
 
 def _axis(attribute: Attribute, people: np.ndarray) -> Axis:
