@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,9 @@ RAN, FAILED, BAD_INPUT, GATE_TRIPPED, INTERRUPTED = 0, 1, 2, 3, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code. An unexpected failure raises, which exits with 1."""
+    if argv is None:  # the process is ours, and would spend a third of a short run collecting its libraries' garbage
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a cluster's locale may lack ℓ∞, or a group's script
     try:
