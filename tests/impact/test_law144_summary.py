@@ -152,6 +152,8 @@ def test_codes_must_be_named(table):
 
 def test_reminders_are_for_the_publisher(table):
     assert len(summary(table[3:], **HIRED).reminders) == 1
+    only_by_race = table.assign(c_sex=table["c_sex"].mask(table.index < 3, None))
+    assert "under 5 people" in summary(only_by_race, **HIRED).reminders[-1]
     old = datetime.date.today() - datetime.timedelta(370)
     found = summary(table.replace("Asian", "Other"), **HIRED, audit_date=old)
     _, stale, names, few = found.reminders

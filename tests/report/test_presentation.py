@@ -128,7 +128,9 @@ def test_result_tables_tell_plain_audits_apart_by_name(loans, tmp_path):
     assert [json.loads(config)["about"]["title"] for config in runs["config"]] == ["Final", "Final"]
 
 
-def test_a_comparison_refuses_a_gate_on_days_before_the_scan():
+def test_a_gate_on_days_is_refused_before_the_scan():
+    with pytest.raises(sf.OptionError, match="compares days"):
+        sf.audit("no such file.csv", **DECISION, fail_on="change")
     with pytest.raises(sf.OptionError, match="Only a nightly run"):
         sf.compare("no such file.csv", "nor this.csv", protected="race", fail_on="change")
 

@@ -155,7 +155,7 @@ class Summary:
                 f"The rule's categories are those of the EEO-1 report, and these were not recognised as such: "
                 f"{listing(others)}. Name categories with `recode`, and list words for 'not known' in `missing`."
             )
-        sizes = [row["n"] for part in self._parts for _, row in _rows(part, 2)]
+        sizes = [row["n"] for part in self._parts for i in range(len(part.tables)) for _, row in _rows(part, i)]
         if min(sizes, default=_FEW) < _FEW:
             found.append(f"Some categories have under {_FEW} people, whose own results a reader may be able to tell.")
         if self.selection and self.scoring and self.selection.assessed != self.scoring.assessed:
