@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 READY = $(VENV)/.installed
 
-.PHONY: demo test lint bench java
+.PHONY: demo test lint docs bench java
 
 demo: $(READY) java
 	$(BIN)/sparkfair demo
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
 
 bench: $(READY) java
 	$(BIN)/pip install --quiet duckdb

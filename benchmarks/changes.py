@@ -212,7 +212,7 @@ def screen(runs: int = 20) -> None:
         print(f"| {name} | {alarms} | {hidden} |", flush=True)
 
 
-def delays(runs: int = 200) -> None:
+def delays(runs: int = 400) -> None:
     print("| fall | everyone's rate | test | noticed by night 1, 2, 3, 4, 5 |\n|---|---|---|---|")
     for (name, (victims, ratio)), rate in itertools.product(FALLS.items(), (0.3, 0.5)):
         world = falling(victims, ratio, rate)

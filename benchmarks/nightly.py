@@ -1,4 +1,4 @@
-"""Add one day to a stored year, beside counting the year again. Also a first run, and the change test."""
+"""Add one day to a stored year, beside counting the year again. Also a first run, the change test and segments."""
 
 from __future__ import annotations
 
@@ -9,20 +9,26 @@ import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 import sparkfair as sf
-from benchmarks.inputs import PROTECTED, SCRATCH, applications, spark
+from benchmarks.inputs import PROTECTED, SCRATCH, SHRINK, applications, spark
 from benchmarks.timing import Row, race, timed
+from sparkfair.nightly.watch.telling import watch
+from sparkfair.options.commands import NightlyOptions
 
 OPTIONS = {"protected": PROTECTED, "outcome": "approved", "favorable": 1}
-DAYS, ROUNDS = 365, 3
+DAYS, ROUNDS, SEGMENTS = 365, 3, 20
 START = datetime.date(2024, 1, 1)
 
 
 def run() -> Iterator[Row]:
     yield from _many_files()
-    yield _change_test()
-    spark()
+    yield from change_test()
+    yield from segments()
     yield from _year(1_000, "local")
     yield from _year(100_000, "spark")
 
@@ -48,14 +54,56 @@ def _many_files() -> Iterator[Row]:
         yield Row("store every day", f"{100 * days:,} files of 200 rows", first_run, "sf.count (local)", counting)
 
 
-def _change_test() -> Row:
-    folder = _lake(91 + DAYS, 1, 2_000)
-    night = partial(sf.audit_nightly, folder / "lake", state=folder / "state", day="day", window=30, **OPTIONS)
-    watching = partial(night, change_since=START + datetime.timedelta(91))
-    watching()
-    ours, theirs = race(watching, night)
-    size = "a year and its baseline, 2,000 rows a day"
-    return Row("a night with the change test", size, ours, "the night without it", theirs)
+def change_test() -> Iterator[Row]:
+    """The test alone, as a night calls it once its window is audited. Every day has other people."""
+    folder, rng, rows, days = SCRATCH / "watched", np.random.default_rng(0), 2_000, 91 + DAYS
+    sizes = {"race": 5, "sex": 2, "model": SEGMENTS, "age": 60, "tenure": 40, "height": 50, "income": 10**5, "ok": 2}
+    for number in () if folder.exists() else range(days):
+        day = folder / "lake" / f"day={START + datetime.timedelta(number)}"
+        day.mkdir(parents=True)
+        table = pd.DataFrame({name: rng.integers(size, size=rows) for name, size in sizes.items()})
+        table.astype({"race": str, "sex": str}).to_parquet(day / "part-0.parquet")
+    few, last = ["race", "sex", "age"], START + datetime.timedelta(days - 1)
+    window = last - datetime.timedelta(29), last
+    cases: dict[str, dict[str, Any]] = {
+        "three attributes": {"protected": few},
+        "six attributes, four of them numbers": {"protected": [*few, "tenure", "height", "income"]},
+        f"three attributes in {SEGMENTS} segments": {"protected": few, "segments": "model"},
+    }
+    for index, (case, options) in enumerate(cases.items()):
+        counting = {"state": folder / f"state-{index}", "day": "day", "outcome": "ok", "favorable": 1}
+        counting |= {"categorical": ["race", "sex"], "protected": options["protected"]}
+        night = NightlyOptions(**counting | options, change_since=START + datetime.timedelta(91))
+        if night.segments:
+            counting |= {"strata": "model", "categorical": ["race", "sex", "model"]}
+        times = []
+        for _ in range(1 + ROUNDS):
+            store = sf.DailyCounts(folder / "lake", **counting)
+            store.window(*window)
+            times.append(timed(partial(watch, store, night, window, None))[0])
+        yield Row("the change test", "a year and its baseline, 2,000 rows a day", min(times), note=case)
+
+
+def segments(rows: int = 10_000_000 // SHRINK) -> Iterator[Row]:
+    """The count that segments need beside that of one audit, and then the whole audits."""
+    path = SCRATCH / f"segments-{rows}"
+    if not (path / "_SUCCESS").exists():
+        frame = spark().read.parquet(str(applications(rows)))
+        frame.selectExpr(*PROTECTED, "approved", f"concat('v', int(rand(600) * {SEGMENTS})) AS model").write.parquet(
+            str(path)
+        )
+    sources = {
+        "pandas": lambda: pd.read_parquet(path),
+        "Parquet": lambda: sf.Source(path, engine="local"),
+        "Spark": lambda: spark().read.parquet(str(path)),
+    }
+    for name, opened in sources.items():
+        data, size = opened(), f"{rows:,} rows, {name}"
+        counting, auditing = partial(sf.count, data, **OPTIONS), partial(sf.audit, data, **OPTIONS)
+        ours, theirs = race(partial(counting, strata="model", categorical="model"), counting)
+        yield Row(f"count {SEGMENTS} segments", size, ours, "the count of one audit", theirs)
+        ours, theirs = race(partial(auditing, segments="model"), auditing, rounds=2)
+        yield Row(f"audit {SEGMENTS} segments", size, ours, "one audit", theirs)
 
 
 def _year(rows_a_day: int, engine: str) -> Iterator[Row]:

@@ -21,6 +21,8 @@ bins:
   age: [25, 40, 62]  # fixed edges keep the groups' names the same from night to night
 
 time_limit: 120
+# This protects one report at a time. Two nights' windows overlap and can be subtracted, so guard the result tables,
+# and publish only windows that do not overlap.
 suppress_below: 10
 # Any finding of INVESTIGATE, or anything that could not be measured. To stop only for what was not there the
 # night before, use `new`. Others are verdict:sex, impact_ratio<0.8, drift>0.05 and rows<1000.

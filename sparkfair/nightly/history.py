@@ -12,12 +12,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from sparkfair.errors import DataError
 from sparkfair.io import locations, storage
 from sparkfair.nightly.changes import NEW, ONGOING, RESOLVED, check_stored
+from sparkfair.nightly.watch.subjects import LEAST_DAYS
 from sparkfair.nightly.watch.telling import check_record
 from sparkfair.schema import Row
 from sparkfair.text import counted, crossed, printable
 
 FORMAT_VERSION = 2
 TREND_RUNS = 30
+_STALE_DAYS = 3
 
 
 class History:
@@ -85,6 +87,11 @@ def summary(history: Row) -> list[str]:
     read = f"{len(days['new']):,} new, {len(days['changed']):,} changed, {days['reused']:,} reused"
     subject = f"{printable(history['name'])}, " if history["name"] else ""
     lines = [f"Audited {subject}{_span(window)}. Days: {read}."]
+    if window["days_behind"] > _STALE_DAYS:
+        lines.append(
+            f"The newest day in the data is {window['days_behind']:,} days old. If the feed should be current, set "
+            "`until` to yesterday, so that the run notices when it stalls."
+        )
     if days["removed"]:
         lines.append(f"Days that have left the source, and so the audit: {_some(days['removed'])}.")
     if window["days_without_data"]:
@@ -108,10 +115,10 @@ def summary(history: Row) -> list[str]:
     else:
         lines.append("No earlier day was audited with these options, so every finding is new.")
     if drift:
-        since = f"since {_span(drift['baseline'])}"
+        since = f"from that of {_span(drift['baseline'])}"
         if not drift["significant"]:
             stopped = "" if drift["optimal"] else ", but the search stopped early"
-            lines.append(f"No drift in the population {since} is beyond chance{stopped}.")
+            lines.append(f"The population has not drifted {since} by more than chance{stopped}.")
         elif drift["rule"]:
             shares = f"{drift['baseline_share']:.1%} of the rows to {drift['share']:.1%}"
             lines.append(f"The population has drifted {since}: {drift['rule']} went from {shares}.")
@@ -123,7 +130,10 @@ def summary(history: Row) -> list[str]:
 def _of_changes(watch: Row) -> Iterator[str]:
     if changes := watch["changes"]:
         first, last = (max(change[end] for change in changes) for end in ("first", "last"))
-        dates = f"`baseline_from` to {first} and `change_since` to {last if first < last else 'a later day'}"
+        later = last if first < last else "a later day"
+        if any(change.get("borrowed_baseline") for change in changes):
+            later = f"a day by which the new segment has {LEAST_DAYS} days of its own"
+        dates = f"`baseline_from` to {first} and `change_since` to {later}"
         yield f"A fall in selection rate is reported until it reverts. To accept it as the baseline, set {dates}."
     elif not watch["undecided"]:
         where = ", in any segment or in all together" if watch["segments"] else ""

@@ -87,6 +87,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
             "first": str(first),
             "last": str(last),
             "days": span,
+            "days_behind": 0 if run.until else max((today() - last).days, 0),
             "days_without_data": span - len(days),
             "undated_rows": store.undated_rows() if bounded else 0,
         },

@@ -53,6 +53,11 @@ class DailyCounts:
 
     @takes(DailyOptions)
     def __init__(self, data: Any, options: DailyOptions) -> None:
+        if options.person:
+            raise OptionError(
+                "One person's rows can span days, so counts by day cannot allow for `person`. Drop it, or audit the "
+                "period with `sf.audit`."
+            )
         data = Source(data) if isinstance(data, str | os.PathLike | list | tuple) else data
         self.spec, self._options = Spec.given_in(options), options
         locations.refuse_overwrite([options.state], paths_of(data))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,9 +28,6 @@ class Gate:
     def __str__(self) -> str:
         named = self.name if self.attribute is None else f"{self.name}:{self.attribute}"
         return named if self.limit is None else f"{named}{_FORMS[self.name].limit.operator}{self.limit}"
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.name, self.limit))
 
 
 class _Limit(NamedTuple):
@@ -82,7 +79,7 @@ _GRAMMAR = re.compile(r"\s*(\w+)\s*(?::\s*(.+?))?\s*(?:([<>=]=?)\s*([^<>=]*?))?\
 _COMMA = re.compile(rf",(?=\s*(?:{'|'.join([*_FORMS, *VERDICTS])})\s*(?:[:<>=,]|$))", re.IGNORECASE)
 
 
-def gates_of(fail_on: Any) -> list[Any]:
+def gates_of(fail_on: Any) -> list[Gate]:
     texts = [] if fail_on is None else listed(fail_on)
     if isinstance(fail_on, Mapping) or any(isinstance(text, Mapping) for text in texts):
         raise OptionError("A gate is text, such as verdict:sex. In YAML, write no space after its colon.")

@@ -11,7 +11,7 @@ from sparkfair.judging.gates import PASSED, TRIPPED, UNDECIDED
 from sparkfair.options.analyses import Criteria
 from sparkfair.report.report import Report
 from sparkfair.schema import Row
-from sparkfair.text import counted, people, printable, some
+from sparkfair.text import counted, printable, some
 from sparkfair.verdicts import CAUTION, FLAGGED, OK, UNDEFINED, worst
 
 _WORST_FIRST = (*FLAGGED, CAUTION, UNDEFINED, OK)
@@ -28,16 +28,11 @@ def joined_report(
     """`criteria` are those that each of the audits had. Like a small group, a small segment decides a gate only
     if it has a finding.
     """
-    data = whole.to_dict()
+    data, unit = whole.to_dict(), whole.counts.spec.unit
     reports = {name: part for name, part in parts.items() if isinstance(part, Report)}
     audited = {name: report.to_dict() for name, report in reports.items()}
     failed = {name: part for name, part in parts.items() if isinstance(part, Unaudited)}
-    own = [
-        (_gravity(found, part), in_segment(found, name)) for name, part in audited.items() for found in part["findings"]
-    ]
-    findings = [
-        found for _, found in sorted([*own, *((_gravity(f, data), f) for f in data["findings"])], key=itemgetter(0))
-    ]
+    findings = _ranked(data, audited)
     rows = [_summary(name, part) for name, part in audited.items()]
     rows += [
         {"segment": name, "n": part.rows, "verdict": UNDEFINED, "reason": part.reason, "impact": []}
@@ -53,11 +48,14 @@ def joined_report(
     if omitted:
         unmeasured.append(f"These segments could not be audited on their own: {some(omitted)}.")
     notes = [
-        f"{counted(len(audited), 'segment was', 'segments were')} audited, and all {people(data['rows']['analyzed'])} "
-        "together. A finding that names no segment is about all together, and so are the sections after Segments."
+        f"{counted(len(audited), 'segment was', 'segments were')} audited, and all "
+        f"{unit.counted(data['rows']['analyzed'])} together. In a finding that names a segment, everyone else means "
+        "the others in it. A finding that names none is about all together, and so are the sections after Segments."
     ]
     if small:
-        notes.append(f"These segments have under {people(criteria.small_size)}, and decide no gate: {some(small)}.")
+        notes.append(
+            f"These segments have under {unit.counted(criteria.small_size)}, and decide no gate: {some(small)}."
+        )
     revised = {
         "segments": section,
         "findings": findings,
@@ -68,6 +66,23 @@ def joined_report(
     return Report(data | revised, whole.results | {"segments": reports, "together": whole})
 
 
+def _ranked(together: Row, audited: Mapping[str, Row]) -> list[Row]:
+    """Every finding, worst first. One of all together that only restates a single segment's is not told again."""
+    own = [(name, found) for name, part in audited.items() for found in part["findings"]]
+
+    def restated(found: Row) -> bool:
+        same = [other for _, other in own if other["key"] == found["key"]]
+        return len(same) == 1 and _claims(found) <= _claims(same[0])
+
+    ranked = [(_gravity(found, audited[name]), in_segment(found, name)) for name, found in own]
+    ranked += [(_gravity(found, together), found) for found in together["findings"] if not restated(found)]
+    return [found for _, found in sorted(ranked, key=itemgetter(0))]
+
+
+def _claims(finding: Row) -> set[tuple[str, str, str]]:
+    return {(each["measure"], each["who"], each["severity"]) for each in finding["evidence"]}
+
+
 def with_findings(section: Row, findings: Sequence[Row]) -> Row:
     """The table of segments with the verdicts and the order that a report's ranked `findings` give, worst first."""
     flagged = [finding for finding in findings if finding["severity"] in FLAGGED]
@@ -76,7 +91,9 @@ def with_findings(section: Row, findings: Sequence[Row]) -> Row:
         own = [place for place, finding in enumerate(flagged) if finding.get("segment") == part["segment"]]
         verdict = min((flagged[place]["severity"] for place in own), key=SEVERITIES.index, default=part["verdict"])
         rank = _WORST_FIRST.index(verdict), min(own, default=len(flagged))
-        return rank, part | {"verdict": verdict, "findings": len(own)}
+        first = next((flagged[place] for place in own if flagged[place]["severity"] == verdict), None)
+        named = first and first["key"].removeprefix(f"{part['segment']}: ")
+        return rank, part | {"verdict": verdict, "findings": len(own), "worst_finding": named}
 
     return section | {"parts": [part for _, part in sorted(map(revised, section["parts"]), key=itemgetter(0))]}
 

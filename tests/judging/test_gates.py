@@ -147,6 +147,13 @@ def test_a_gate_that_could_never_be_decided_is_refused_before_any_reading(tmp_pa
         sf.audit_nightly(tmp_path / "absent.csv", state=tmp_path / "state", day="day", **OPTIONS, **options)
 
 
+@pytest.mark.parametrize("gate", ["new", "drift", "change", "verdict:sexx", "false_positive_rate_gap>0.1"])
+@pytest.mark.parametrize("more", [{}, {"segments": "model"}])
+def test_a_plain_audit_refuses_them_too_and_those_that_compare_days(tmp_path, gate, more):
+    with pytest.raises(sf.OptionError, match="The gate"):
+        sf.audit(tmp_path / "absent.csv", **OPTIONS, **more, fail_on=gate)
+
+
 def test_a_gate_on_one_attribute_ignores_the_others():
     rows = table(300, 600).assign(religion="one")
     gates = ["verdict:sex", "verdict:race", "verdict:race>=CAUTION", "verdict:religion"]

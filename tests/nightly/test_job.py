@@ -91,6 +91,7 @@ def test_gaps_removals_placeholders_and_undated_rows_are_reported(lake):
     found = nightly(lake, window=5).to_dict()
     assert found["rows"]["total"] == 600
     assert found["history"]["days"]["removed"] == ["2024-01-02"]
+    assert found["history"]["window"].pop("days_behind") > 365
     assert found["history"]["window"] == {
         "first": "2024-01-01",
         "last": "2024-01-05",
@@ -210,3 +211,11 @@ def test_labels_within_the_lag_are_pending(lake, window):
     assert "labeled qualified yet" in nightly(lake, label="able", label_lag=5).to_dict()["unmeasured"][0]
     with pytest.raises(sf.OptionError, match="Widen `window`"):
         nightly(lake, label="able", label_lag=2, window=2)
+
+
+def test_a_stalled_feed_is_pointed_out_and_several_rows_for_a_person_are_refused(lake):
+    lake.add(0)
+    assert "days old" in nightly(lake).to_dict()["history"]["summary"][1]
+    assert "days old" not in str(nightly(lake, until=lake.day(0)))
+    with pytest.raises(sf.OptionError, match="can span days"):
+        nightly(lake, person="income")

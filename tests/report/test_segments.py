@@ -105,3 +105,13 @@ def test_a_canary_with_no_labels_yet_is_still_audited(traffic):
 def test_a_segment_that_lacks_the_reference_stops_no_other(traffic):
     rows = traffic[(traffic.model != "old") | (traffic.race != "a")]
     assert gates(rows, ["verdict", "verdict:race"], reference={"race": "a"}) == ["tripped", "undecided"]
+
+
+def test_a_gap_in_the_main_segment_is_told_once(traffic):
+    rows = traffic[traffic.model != "old"]
+    rows = rows.assign(y=rows.y * ((rows.model != "stable") | (rows.race != "a") | (rows.index % 2 == 0)))
+    report = sf.audit(rows, **DECISION, segments="model")
+    assert "race = a" in [found["who"] for found in report.together.findings]
+    assert [found["who"] for found in report.findings if "race" in found["who"]] == ["race = a, in model = stable"]
+    worst = [part["worst_finding"] for part in report.to_dict()["segments"]["parts"]]
+    assert worst == ["selection rate: race = a", "selection rate: sex = F"]

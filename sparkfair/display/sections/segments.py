@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Table, explanation, interval
+from sparkfair.display.sections.impact import size_column
 from sparkfair.schema import ReportData
 from sparkfair.text import count, crossed, decimal, label, percent
 
@@ -21,10 +22,11 @@ def segments(data: ReportData) -> Iterator[Block]:
     rows = [part | {"who": " against ".join(map(label, part.get("extremes") or ())) or None} for part in found["parts"]]
     columns = [
         segment,
-        Column("People", "n", count),
+        size_column(data),
         Column("Verdict", "verdict"),
+        Column("Worst finding", "worst_finding"),
         Column("Findings", "findings", count, minor=True),
-        Column("Lowest ratio on one attribute", "impact_ratio", ratio),
+        Column("Lowest ratio on one attribute", "impact_ratio", ratio, minor=True),
         Column("Of", "who", minor=True),
         Column("Note", "reason"),
     ]
@@ -38,7 +40,7 @@ def segments(data: ReportData) -> Iterator[Block]:
     columns = [
         segment,
         Column("Group", "group"),
-        Column("People", "n", count),
+        size_column(data),
         Column("Rate", "rate", percent),
         Column("Ratio", "impact_ratio", ratio),
         interval(phrases.interval_title(data), "impact_ratio", decimal),

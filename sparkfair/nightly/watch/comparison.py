@@ -15,6 +15,8 @@ class Shift(NamedTuple):
 
     z: float
     """If every person were an independent draw. Negative for a fall."""
+    uncorrected_z: float
+    """Without the half a person that a binomial test allows for counts being whole."""
     kept: float
     """Their rate, as a share of what the baseline predicts."""
     contrast: np.ndarray
@@ -62,12 +64,12 @@ class Comparison:
         weight, now = self._weight * inside, self._now
         size = dot(contrasts[scale], weight)
         if size <= 1e-9 * weight.sum() or not errors[scale] or sums.min() * sums.max() <= 0:
-            return Shift(0.0, 1.0, contrast, scale)
+            return Shift(0.0, 0.0, 1.0, contrast, scale)
         rate, moved = dot(weight, share(now.selected, now.mass)) / weight.sum(), total / size
         half_a_person = dot(now.mass, inside) / dot(now.people, inside) / 2
-        z = math.copysign(max(abs(total) - half_a_person, 0), total) / errors[scale]
+        z = total / errors[scale] * self._skew(inside, moved, scale)
         kept = rate / (rate - moved) if rate > moved else math.inf
-        return Shift(z * self._skew(inside, moved, scale), kept, contrast, scale)
+        return Shift(z * max(1 - half_a_person / abs(total), 0), z, kept, contrast, scale)
 
     def lead(self, inside: np.ndarray) -> float:
         """The standard score of these cells' rate against everyone else's, in the recent days alone."""

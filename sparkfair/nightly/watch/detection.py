@@ -152,7 +152,8 @@ class Detector:
                 continue
             series = Series(self.panel, shift)
             inflation, freedom = series.noise(span.start)
-            if freedom and stdtr(freedom, -sign * shift.z / math.sqrt(inflation + 1e-12)) <= math.exp(log_level):
+            t = shift.uncorrected_z / math.sqrt(inflation + 1e-12)
+            if freedom and stdtr(freedom, -sign * t) <= math.exp(log_level):
                 lead = comparison.lead(inside) / math.sqrt(max(inflation, 1))
                 yield _Tested(choice, span, shift, series, lead, log_level - log_p)
 

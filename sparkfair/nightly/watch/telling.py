@@ -18,10 +18,11 @@ from sparkfair.nightly.watch.panel import Panel, share
 from sparkfair.nightly.watch.proposals import Proposals
 from sparkfair.nightly.watch.subjects import LEAST_DAYS, Subject, in_segments, shares_of
 from sparkfair.options.commands import NightlyOptions
+from sparkfair.options.spec import Spec
 from sparkfair.report.segments import in_segment
 from sparkfair.schema import FindingData, Row
 from sparkfair.subgroups.ratios import MIN_SIZE
-from sparkfair.text import people, percent, printable
+from sparkfair.text import percent, printable
 from sparkfair.verdicts import INVESTIGATE, MONITOR
 
 MEASURE = "fall in selection rate"
@@ -188,8 +189,9 @@ def _finding(shown: Row, subject: Subject, run: NightlyOptions) -> FindingData:
     if run.suppress_below:
         text = f"{days}, this group fared worse than in the baseline ({then}), by {beyond}. The figures are withheld."
     else:
+        counted = Spec.given_in(run).unit.counted(shown["n"])
         text = (
-            f"{days}, {percent(shown['rate'])} of this group's {people(shown['n'])} had the favorable outcome, "
+            f"{days}, {percent(shown['rate'])} of this group's {counted} had the favorable outcome, "
             f"against {percent(shown['rest_rate'])} of everyone else. In the baseline ({then}) it was "
             f"{percent(shown['baseline_rate'])} against {percent(shown['baseline_rest_rate'])}. Allowing for shifts "
             f"in the mix of groups and in everyone's rate, that is {shown['kept']:.2f} times the rate that the "
