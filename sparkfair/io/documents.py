@@ -25,20 +25,37 @@ def sheet_as_csv(file: File, sheet: str) -> bytes:
 
     With no `sheet` named, the workbook must have only one that holds a table, as notes in one column are not.
     """
-    with _reading(file, "a workbook"), pd.ExcelFile(file.path) as book:
+    with _reading(file, "a workbook"), _workbook(file) as book:
         names = [str(name) for name in book.sheet_names]
         if sheet and not matches(sheet, names):
             raise DataError(unknown("sheet", sheet, names))
         filled = matches(sheet, names) if sheet else [name for name in names if _holds_a_table(book, name)]
         if len(filled) > 1:
             raise DataError(f"{file.name!r} has the sheets {listing(filled)}. Choose one with the option sheet.")
-        cells = book.parse((filled or names)[0], header=None, dtype=object, na_filter=False)
+        cells = pd.read_excel(book, (filled or names)[0], header=None, dtype=object, na_filter=False)
+        for merged in book.book[(filled or names)[0]].merged_cells.ranges if book.engine == "openpyxl" else ():
+            # A value that spans rows is each one's. One that spans columns is a title, and stays where it is.
+            rows, column = slice(merged.min_row - 1, merged.max_row), merged.min_col - 1
+            if rows.start < len(cells) and column < cells.shape[1]:
+                cells.iloc[rows, column] = cells.iat[rows.start, column]
     cells = cells.apply(lambda column: column.astype(object).map(_beyond_doubt))
     return str(cells.to_csv(sep=SHEET_SEPARATOR, header=False, index=False, lineterminator="\n")).encode()
 
 
+def _workbook(file: File) -> pd.ExcelFile:
+    """pandas opens an .xlsx in a mode that does not show which cells are merged."""
+    with pd.ExcelFile(file.path) as book:
+        engine = book.engine
+    if engine != "openpyxl":
+        return pd.ExcelFile(file.path)
+    import openpyxl
+
+    with open(file.path, "rb") as content:
+        return pd.ExcelFile(openpyxl.load_workbook(content, data_only=True, keep_links=False), engine)
+
+
 def _holds_a_table(book: pd.ExcelFile, sheet: str) -> bool:
-    return bool((book.parse(sheet, header=None, nrows=50).notna().sum() > 1).sum() > 1)
+    return bool((pd.read_excel(book, sheet, header=None, nrows=50).notna().sum() > 1).sum() > 1)
 
 
 def _beyond_doubt(cell: object) -> str:

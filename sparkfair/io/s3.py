@@ -1,16 +1,33 @@
-"""Reach the S3 store of a Spark Connect session from its client, which can name a file where Spark cannot."""
+"""Reach a session's S3 store with pyarrow, from the settings of Hadoop's S3A."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 _ONLY_SPARK_HONOURS = ("encryption.algorithm", "server-side-encryption-algorithm", "assumed.role.arn")
 
 
+def client_arguments(setting: Callable[[str], str | None]) -> dict[str, Any]:
+    """For `S3FileSystem`, from S3A's settings less their prefix. What they leave open is None."""
+    has_keys = setting("access.key") and setting("secret.key")
+    keys = {name: setting(name.replace("_", ".")) for name in ("access_key", "secret_key", "session_token")}
+    scheme, _, endpoint = (setting("endpoint") or "").rpartition("://")
+    return {
+        **(keys if has_keys else dict.fromkeys(keys)),
+        "region": setting("endpoint.region"),
+        "scheme": scheme or ("http" if (setting("connection.ssl.enabled") or "").lower() == "false" else "https"),
+        "endpoint_override": endpoint.rstrip("/") or None,
+    }
+
+
 def s3_of(spark: Any, location: str) -> Any:
-    """pyarrow's filesystem at the session's endpoint, with the session's keys or else this client's. Or None."""
+    """For a Spark Connect client, which can name a file where Spark cannot: the store at the session's endpoint.
+
+    It has the session's keys or else this client's, and is None if there are neither.
+    """
     if not (url := re.match(r"s3[an]?://([^/@]+)/", location)):
         return None
     bucket = url[1]
@@ -19,19 +36,12 @@ def s3_of(spark: Any, location: str) -> Any:
         names = (f"{top}fs.s3a.{scope}{name}" for scope in (f"bucket.{bucket}.", "") for top in ("", "spark.hadoop."))
         return next(filter(None, (spark.conf.get(each, None) for each in names)), None)
 
-    keys = {"access_key": setting("access.key"), "secret_key": setting("secret.key")}
-    if all(keys.values()):
-        keys["session_token"] = setting("session.token")
-    elif os.environ.keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}:
-        keys = {}
-    else:
-        return None
-    if any(map(setting, _ONLY_SPARK_HONOURS)):
+    arguments = client_arguments(setting)
+    has_keys = arguments["access_key"] or os.environ.keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}
+    if not has_keys or any(map(setting, _ONLY_SPARK_HONOURS)):
         return None
     from pyarrow import fs
 
-    endpoint = setting("endpoint")
-    own_store = endpoint and "amazonaws.com" not in endpoint
-    region = setting("endpoint.region") or ("us-east-1" if own_store else fs.resolve_s3_region(bucket))
-    scheme = "http" if setting("connection.ssl.enabled") == "false" else "https"
-    return fs.S3FileSystem(**keys, region=region, endpoint_override=endpoint, scheme=scheme)
+    own_store = "amazonaws.com" not in (arguments["endpoint_override"] or "amazonaws.com")
+    region = arguments["region"] or ("us-east-1" if own_store else fs.resolve_s3_region(bucket))
+    return fs.S3FileSystem(**arguments | {"region": region})

@@ -60,6 +60,8 @@ class Numbers:
         return {twin: float(edge) for edge in self.edges if (twin := float32_twin(edge)) is not None}
 
     def _number(self, value: Any) -> float:
+        if type(value) is float:  # as are the thousands of points of a grid
+            return value
         if isinstance(value, str):
             text = value.strip().lower()
             return float(text) if NUMBERS[self.form].fullmatch(text) else TRUTH.get(text, math.nan)

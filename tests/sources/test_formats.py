@@ -36,6 +36,15 @@ def test_a_workbook_with_a_title_and_several_sheets(engine, tmp_path):
         assert figures(sf.Source(path, options={"sheet": "Data"}, where="y > 0 OR g = 'F'")) == [[2, 1], [2, 2]]
 
 
+def test_a_cell_merged_over_rows_holds_for_each_of_them(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "hires.xlsx") as book:
+        pd.DataFrame([["Hires in 2024"]]).to_excel(book, sheet_name="Data", index=False, header=False)
+        PEOPLE.to_excel(book, sheet_name="Data", index=False, startrow=1)
+        for cells in ("A1:B1", "A3:A4", "A5:A7", "D9:D12"):
+            book.sheets["Data"].merge_cells(cells)
+    assert figures(path) == [[2, 1], [3, 2]]
+
+
 def test_in_a_workbook_only_text_leaves_the_decimal_mark_in_doubt(tmp_path):
     options = {"outcome": None, "score": "s", "cutoff": 2, "favorable": "high"}
     pd.DataFrame({"g": "F", "s": [1.234, 2.345]}).to_excel(tmp_path / "numbers.xlsx")

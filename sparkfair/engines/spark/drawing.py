@@ -17,15 +17,15 @@ from pyspark.sql import functions as F
 from sparkfair.engines.dataset import MAX_STRATA, Strata
 from sparkfair.engines.refusals import bad_key
 from sparkfair.errors import require_unchanged
-from sparkfair.spark.plans import frozen, is_plain_scan
-from sparkfair.spark.sql import identifier
+from sparkfair.spark.plans import frozen, is_plain_scan, is_small_scan
+from sparkfair.spark.sql import identifier, literal
 from sparkfair.spark.transfer import fetch, literal_table
 
 _STRATUM, _PRIORITY, _LOW, _HIGH, _SIZE, _REPEATS = (
     f"__sparkfair_{name}" for name in ("stratum", "priority", "low", "high", "size", "repeats")
 )
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
-_FEW_ROWS = 200_000
+_FEW_ROWS, _FEW_STRATA = 200_000, 16
 _LOG_MISS = 28  # a stratum's cut-off misses its band with probability under 2·exp(−28), about 1e-12
 
 
@@ -34,7 +34,8 @@ def strata_of(frame: DataFrame, names: Sequence[str], key: Sequence[str], seed: 
         frame = frozen(frame)
     stratum = _hash([identifier(name) for name in names], 0)
     null = " OR ".join(f"{identifier(name)} IS NULL" for name in names) or "FALSE"
-    counted = frame.selectExpr(f"{stratum} AS {_STRATUM}", f"int({null}) AS nulls").groupBy(_STRATUM, "nulls").count()
+    marked = frame.selectExpr(f"{stratum} AS {_STRATUM}", f"int({null}) AS nulls")
+    counted = (marked.coalesce(1) if is_small_scan(frame) else marked).groupBy(_STRATUM, "nulls").count()
     table = fetch(counted.limit(MAX_STRATA + 1)).sort_by(_STRATUM)
     ids, rows = table[_STRATUM].to_pylist(), table["count"].to_numpy()
 
@@ -127,5 +128,14 @@ def _cutoffs(candidates: DataFrame, strata: list[int], key: Sequence[str]) -> li
 
 def _up_to(frame: DataFrame, strata: list[int], highest: list[int], added: Mapping[str, list[Any]]) -> DataFrame:
     """The rows up to each stratum's `highest` priority, with the stratum's values of some `added` columns."""
-    table = literal_table(frame.sparkSession, {_STRATUM: strata, _HIGH: highest, **added})
-    return frame.join(F.broadcast(table), _STRATUM).where(f"{_PRIORITY} <= {_HIGH}").drop(_HIGH)
+    columns = {_HIGH: highest, **added}
+    if len(strata) > _FEW_STRATA:
+        frame = frame.join(F.broadcast(literal_table(frame.sparkSession, {_STRATUM: strata, **columns})), _STRATUM)
+    else:  # a broadcast is a job of its own
+        frame = frame.selectExpr("*", *(f"{_looked_up(strata, own)} AS {name}" for name, own in columns.items()))
+    return frame.where(f"{_PRIORITY} <= {_HIGH}").drop(_HIGH)
+
+
+def _looked_up(strata: list[int], values: list[Any]) -> str:
+    pairs = (f"{x}L" if type(x) is int else literal(x) for pair in zip(strata, values, strict=True) for x in pair)
+    return f"try_element_at(map({', '.join(pairs)}), {_STRATUM})"

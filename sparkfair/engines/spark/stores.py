@@ -9,6 +9,7 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from sparkfair.engines.kernel.tasks import Declined
+from sparkfair.io.s3 import client_arguments
 from sparkfair.spark.internals import Hadoop
 
 _URI = re.compile(r"(\w+:(?://([^/]*))?)(/.*)", re.DOTALL)
@@ -48,23 +49,17 @@ def s3_arguments(settings: Mapping[str, str]) -> dict[str, Any]:
     }
     if special := next(filter(_SPECIAL.search, given), None):
         raise Declined(f"fs.s3a.{special} is set")
-    token = given.get("session.token")
+    arguments = client_arguments(given.get)
+    token, region, endpoint = map(arguments.get, ("session_token", "region", "endpoint_override"))
     providers = re.findall(r"[^\s,]+", given.get("aws.credentials.provider", ""))
     first = next((name for name in providers if token or name != _WITH_TOKEN), None)
-    if first not in (_WITH_TOKEN, _WITH_KEYS) or not {"access.key", "secret.key"} <= given.keys():
+    if first not in (_WITH_TOKEN, _WITH_KEYS) or not arguments["access_key"]:
         raise Declined("the session's keys are not in its settings")
-    secure = given.get("connection.ssl.enabled", "true").lower() != "false"
-    scheme, _, endpoint = given.get("endpoint", "").rpartition("://")
-    if "endpoint.region" not in given:
+    if not region:
         raise Declined("fs.s3a.endpoint.region is not set")
-    region = given["endpoint.region"]
     if not endpoint and not re.fullmatch(r"(af|ap|ca|eu|il|me|mx|sa|us)-[a-z]+-\d", region):
         raise Declined("fs.s3a.endpoint is not set")
-    return {
-        "access_key": given["access.key"],
-        "secret_key": given["secret.key"],
+    return arguments | {
         "session_token": token if first == _WITH_TOKEN else None,
-        "region": region,
-        "scheme": scheme or ("https" if secure else "http"),
-        "endpoint_override": endpoint.rstrip("/") or f"s3.{region}.amazonaws.com",
+        "endpoint_override": endpoint or f"s3.{region}.amazonaws.com",
     }
