@@ -1,12 +1,13 @@
-"""An audit beside SynapseML's balance measures, in one session of the Spark 3.5 that SynapseML is built for."""
+"""An audit beside SynapseML's feature balance, in one session of the Spark 3.5 that SynapseML is built for."""
 
 from __future__ import annotations
 
 import subprocess
 import sys
-from collections.abc import Iterator
 
-from benchmarks.inputs import PROTECTED, ROOT, SCRATCH, SHRINK, applications, spark
+from benchmarks.applicants import applicants
+from benchmarks.by_hand import PROTECTED
+from benchmarks.inputs import ROOT, SCRATCH, SHRINK, named, spark
 from benchmarks.timing import Row, race
 
 HOME = SCRATCH / "synapseml"
@@ -16,7 +17,7 @@ ROWS = 10_000_000 // SHRINK
 OPTIONS = {"protected": PROTECTED, "outcome": "approved", "favorable": 1}
 
 
-def run() -> Iterator[str]:
+def run() -> Row:
     if not (HOME / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", HOME], check=True)
         subprocess.run([HOME / "bin" / "pip", "install", "-q", *LIBRARIES, ROOT], check=True)
@@ -26,42 +27,38 @@ def run() -> Iterator[str]:
             subprocess.run(fetch, check=True, stdout=sys.stderr)
         (HOME / "ready").touch()
     command = [HOME / "bin" / "python", "-m", "benchmarks.balance"]
-    yield from subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    ours, theirs = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.split()[-2:]
+    return Row(
+        "audit, Spark 3.5", named(ROWS), float(ours), "SynapseML", float(theirs), "it tests and searches nothing"
+    )
 
 
-def measured(frame, kind: str) -> list:
-    """One of SynapseML's transformers, called as its Python wrapper does."""
+def measured(frame) -> list:
+    """SynapseML's feature balance, called as its Python wrapper does."""
     from pyspark.sql import DataFrame
 
     session = frame.sparkSession
     names = session.sparkContext._gateway.new_array(session._jvm.String, len(PROTECTED))
     for i, name in enumerate(PROTECTED):
         names[i] = name
-    measure = getattr(session._jvm.com.microsoft.azure.synapse.ml.exploratory, f"{kind}BalanceMeasure")()
+    measure = session._jvm.com.microsoft.azure.synapse.ml.exploratory.FeatureBalanceMeasure()
     measure.setSensitiveCols(names)
-    if kind == "Feature":
-        measure.setLabelCol("approved")
+    measure.setLabelCol("approved")
     return DataFrame(measure.transform(frame._jdf), session).collect()
 
 
-def compare() -> Iterator[Row]:
+def compare() -> list[float]:
     import sparkfair as sf
 
-    frame, found = spark().read.parquet(str(applications(ROWS))), {}
-    ours, feature, others = race(
-        lambda: found.update(report=sf.audit(frame, **OPTIONS)),
-        lambda: found.update(pairs=measured(frame, "Feature")),
-        lambda: [measured(frame, kind) for kind in ("Distribution", "Aggregate")],
-        rounds=2,
-    )
+    frame, found = spark().read.parquet(str(applicants(ROWS))), {}
+    measured(frame.limit(1000))
+    times = race(lambda: found.update(report=sf.audit(frame, **OPTIONS)), lambda: found.update(pairs=measured(frame)))
     groups = found["report"].to_dict()["impact"][0]["groups"]
     rates = {group["sex"]: group["selected"] / group["n"] for group in groups}
     [pair] = [pair for pair in found["pairs"] if pair.FeatureName == "sex"]
     assert abs(pair.FeatureBalanceMeasure.dp - (rates[pair.ClassA] - rates[pair.ClassB])) < 1e-12
-    size = f"{ROWS:,} rows, 6 attributes"
-    yield Row("audit, Spark 3.5", size, ours, "SynapseML, feature balance", feature, "it tests and searches nothing")
-    yield Row("audit, Spark 3.5", size, ours, "SynapseML, all three measures", feature + others)
+    return times
 
 
 if __name__ == "__main__":
-    print(*compare(), sep="\n")
+    print(*compare())

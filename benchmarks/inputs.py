@@ -14,8 +14,15 @@ SHARED = ROOT.parent / "shared" / "data"
 SHRINK = int(os.environ.get("BENCH_SHRINK", "1"))
 """The row counts of the large inputs are divided by this."""
 
+SEED = int(os.environ.get("BENCH_SEED", "1"))
+"""Another gives other tables, with other shares and effects."""
+
 LEVELS = {"sex": 2, "race": 6, "marital": 4, "region": 5, "language": 3}
 PROTECTED = [*LEVELS, "age"]
+
+
+def named(rows: int) -> str:
+    return f"{rows / 10**6:g}M" if rows >= 10**6 else f"{rows / 1000:g}k"
 
 
 @functools.cache

@@ -21,20 +21,14 @@ def dataset(rows):
 
 
 def timed(job):
-    print("started", flush=True)
     start = time.perf_counter()
     return job(), time.perf_counter() - start
 
 
 def reweighing(rows):
     data = dataset(rows)
-    seconds = min(timed(lambda: Reweighing(**GROUPS).fit(data))[1] for _ in range(3))
-    return Reweighing(**GROUPS).fit_transform(data).instance_weights, seconds
-
-
-def reweighing_from_file(_):
-    """The same job as ours on Spark: from Parquet to a fitted model."""
-    return [], min(timed(lambda: Reweighing(**GROUPS).fit(dataset(pd.read_parquet(source))))[1] for _ in range(3))
+    runs = (timed(lambda: Reweighing(**GROUPS).fit_transform(data).instance_weights) for _ in range(3))
+    return min(runs, key=lambda run: run[1])
 
 
 def remover(rows):
@@ -68,6 +62,6 @@ def lfr(rows):
 
 if __name__ == "__main__":
     method, source, target = sys.argv[1:]
-    methods = {job.__name__: job for job in (reweighing, reweighing_from_file, remover, lfr)}
+    methods = {job.__name__: job for job in (reweighing, remover, lfr)}
     values, seconds = methods[method](pd.read_parquet(source))
     np.savez(target, values=values, seconds=seconds)

@@ -16,8 +16,8 @@ from pyspark.ml import classification, feature
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.environments import GivenScore, ask_aif360
 from benchmarks.inputs import SCRATCH, SHARED, spark
-from benchmarks.mitigation import GivenScore, ask_aif360
 from sparkfair import mitigation
 
 ACS_ROWS = 100_000

@@ -1,4 +1,4 @@
-"""Run in a peer's own environment: `search_peers.py METHOD TABLE` prints seconds and the discrepancy."""
+"""Run in a peer's own environment: `search_peers.py METHOD TABLE` prints seconds and the discrepancy, as JSON."""
 
 import resource
 import sys
@@ -47,4 +47,4 @@ def with_detect(table):
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (10 * 2**30, 10 * 2**30))
     method, table = sys.argv[1], pd.DataFrame(dict(np.load(sys.argv[2])))
-    print(*(with_detect(table) if method == "detect" else with_pysubgroup(table, method)))
+    print(list(map(float, with_detect(table) if method == "detect" else with_pysubgroup(table, method))))
