@@ -17,9 +17,10 @@ from sparkfair.text import counted, printable
 def register(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "pairs",
-        help="list refused files beside approved ones that were no better qualified",
+        help="list refused files beside approved ones whose predicted chance was no higher",
         description="List a group's refused files that were likeliest to be approved, each beside approved files of "
-        "the reference that were no better qualified. The list holds IDs and controls, so guard it like the data.",
+        "the reference whose predicted chance was no higher. The list holds IDs and controls, so guard it like the "
+        "data.",
     )
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument(

@@ -99,6 +99,7 @@ class MeanGaps:
         return {
             "role": self.pairing.roles(self.rates.missing),
             "n": means.n,
+            **({} if self.rates.people is None else {"people": self.rates.people}),
             "mean": means.mean,
             **with_shares("gap", gap, gap - half, gap + half, means.mean[reference]),
             **self.standings.columns(),

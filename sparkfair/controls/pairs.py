@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import special
 from sparkfair.controls.design import Design, design_of
 from sparkfair.controls.fitting import fit
 from sparkfair.engines.opening import rereadable
-from sparkfair.errors import OptionError
+from sparkfair.errors import DataError, OptionError
 from sparkfair.impact import frames
 from sparkfair.impact.rates import Rates
 from sparkfair.impact.references import Pairing
@@ -30,7 +31,8 @@ def matched_pairs(data: Any, options: PairOptions) -> pd.DataFrame:
     """List a group's refused files that were likeliest to be approved, each beside approved files of the reference.
 
     A file's `chance` is what the regression gives a member of the reference with the same `controls`. Its matches
-    are the nearest whose chance is no higher. This is the only analysis that gives out rows.
+    are the nearest in its `strata` whose chance is no higher, though they may be better on single controls. This is
+    the only analysis that gives out rows.
 
     >>> from sparkfair.demo import lending
     >>> pairs = matched_pairs(lending(5000), id="id", protected="race", group="Black", reference="White",
@@ -41,7 +43,7 @@ def matched_pairs(data: Any, options: PairOptions) -> pd.DataFrame:
     1     1  approved  White
     2     1  approved  White
     """
-    model = Modelled(**options.given(CountOptions, Controls), person=options.id)
+    model = Modelled(**options.given(CountOptions, Controls))
     spec, shown = model.spec(), list(dict.fromkeys([options.id, *options.controls]))
     tables = [(name,) for name in spec.protected]
     references, group = references_of(options.reference, tables, spec), options.group
@@ -50,6 +52,8 @@ def matched_pairs(data: Any, options: PairOptions) -> pd.DataFrame:
     if len(group) != 1 or not group.keys() <= set(spec.protected):
         raise OptionError(f"`group` names one level of one protected attribute, as in {{{spec.protected[0]!r}: '…'}}.")
     ((name, level),) = group.items()
+    if name in options.strata:
+        raise OptionError(f"Matched files differ in {name!r}, so it cannot be among the `strata`.")
 
     with rereadable(data, [*model.whole_spec().columns, options.id]) as table:
         options.say("Fitting")
@@ -64,16 +68,28 @@ def matched_pairs(data: Any, options: PairOptions) -> pd.DataFrame:
         options.say("Matching")
         rows, layout = design.rows, design.layout
 
-        def best(code: int, outcome: int, count: int, cuts: np.ndarray) -> pd.DataFrame:
-            merit = rows.rint(layout.predictor(rows, coefficients) * _GRAIN) / _GRAIN
-            return rows.highest(
-                (design.key(name)[0] == code) & (rows["y"] == outcome), merit, cuts, count, list(labels)
-            )
+        merit = rows.rint(layout.predictor(rows, coefficients) * _GRAIN) / _GRAIN
+        strata = {f"g{design.counts.spec.attributes.index(each)}": each for each in options.strata}
 
-        refused = best(own, 0, options.cases, np.array([np.inf]))
-        approved = best(bases[name], 1, options.matches, np.unique(np.append(refused["value"], -np.inf)))
-    files = _paired(refused, approved, options)
+        def best(code: int, outcome: int, within: Mapping[str, int], count: int, cuts: np.ndarray) -> pd.DataFrame:
+            chosen = (design.key(name)[0] == code) & (rows["y"] == outcome)
+            for column, level in within.items():
+                chosen &= rows[column] == level
+            return rows.highest(chosen, merit, cuts, count, [*labels, *strata])
+
+        refused = best(own, 0, {}, options.cases, np.array([np.inf]))
+        approved = []
+        for _, cases in refused.groupby(list(strata)) if strata else [(None, refused)]:
+            within = {column: int(cases[column].iloc[0]) for column in strata}
+            cuts = np.unique(np.append(cases["value"], -np.inf))
+            approved.append(best(bases[name], 1, within, options.matches, cuts))
+    files = _paired(refused, approved, list(strata), options)
     names = files[list(labels)].rename(columns=labels)
+    if names[options.id].isna().any():
+        raise DataError(f"{options.id!r} is blank in some of the files to review. Give every row an ID.")
+    for column, each in strata.items():
+        if each not in names:
+            names[each] = np.array(design.counts.attribute(each).bin_names, object)[files[column].to_numpy(int)]
     names.insert(1, name, np.where(files["role"] == "refused", *(attribute.bin_names[i] for i in (own, bases[name]))))
     figures = {
         "case": files["case"].to_numpy(),
@@ -98,13 +114,17 @@ def _as_reference(design: Design, bases: dict[str, int]) -> np.ndarray:
     return coefficients
 
 
-def _paired(refused: pd.DataFrame, approved: pd.DataFrame, options: PairOptions) -> pd.DataFrame:
-    """Both are in order, from the highest chance. An approved file can stand beside several refused ones."""
-    files = pd.concat([refused.assign(role="refused"), approved.assign(role="approved")], ignore_index=True)
-    merit = files["value"].to_numpy(float)
+def _paired(
+    refused: pd.DataFrame, approved: Sequence[pd.DataFrame], strata: list[str], options: PairOptions
+) -> pd.DataFrame:
+    """Each table is in order, from the highest chance. An approved file can stand beside several refused ones."""
+    files = pd.concat([refused, *approved], ignore_index=True)
+    files["role"] = np.where(files.index < len(refused), "refused", "approved")
+    merit, stratum = files["value"].to_numpy(float), files[strata].to_numpy()
     chance, taken, cases = special.expit(merit), [], []
     for case in range(len(refused)):
         near = (merit <= merit[case]) & (chance >= chance[case] - options.caliper)
+        near &= (stratum == stratum[case]).all(axis=1)
         matches = len(refused) + np.flatnonzero(near[len(refused) :])[: options.matches]
         taken += [case, *matches]
         cases += [case + 1] * (1 + len(matches))

@@ -39,6 +39,11 @@ class PayTransparency(Result):
     @classmethod
     def of(cls, design: Design, amounts: Amounts, asked: Mapping[str, Any]) -> PayTransparency:
         sex, variable = asked["sex"], asked.get("variable")
+        if design.counts.spec.repeats:
+            raise DataError(
+                f"The directive's figures are of workers, and some have several rows by {design.options.person!r}. "
+                "Give one row for each worker, with their pay for the year or for an hour."
+            )
         table = _Table(design, sex, asked["men"])
         found = [*table.gaps(amounts.strata, variable), *table.medians(amounts, variable), *table.bands(amounts)]
         figures = pd.DataFrame(sorted(found, key=lambda row: row["item"]), dtype=object)
@@ -67,7 +72,8 @@ class _Table:
         if variable and overall.overall[0]:
             raise DataError(
                 f"{variable!r} must be the part of {design.options.amount!r} that is variable or complementary, from 0 "
-                f"up to all of it, and is not in {counted(overall.overall[0], 'row')}. Write 0 where there is none."
+                f"up to all of it, but is blank or out of that range in {counted(overall.overall[0], 'row')}. Correct "
+                "the data, and write 0 where there is none."
             )
 
         def means(answer: Summed, cells: np.ndarray, column: str) -> np.ndarray:

@@ -16,7 +16,7 @@ from sparkfair.judging.finding import Finding, Quoted, Sentence
 from sparkfair.judging.rows import Rows
 from sparkfair.judging.sentences import Writer
 from sparkfair.text import amount_writer, label, percent, printable, ratio_text, threshold_name
-from sparkfair.verdicts import INVESTIGATE, SELECTION_RATE, UNDEFINED
+from sparkfair.verdicts import INVESTIGATE, MONITOR, SELECTION_RATE, UNDEFINED
 
 _RAW_KINDS = ("impact", "amount")
 
@@ -77,7 +77,8 @@ def _mean_findings(rows: Rows, gaps: MeanGaps, kind: str, measure: str, column: 
         weighted = "weighted " if rows.writer.spec.weight else ""
         texts = [
             f"For {rows.writer.sized(int(n[i]))}, the {weighted}mean {column} is "
-            f"{write(mean[i])}, against {write(mean[other[i]])} for {rows.name(other[i])}.",
+            f"{write(mean[i])}, against {write(mean[other[i]])} for {rows.name(other[i])} "
+            f"({rows.writer.sized(int(n[other[i]]))}).",
             f"That is {difference(gap[i], mean[other[i]], write, gaps.materiality, gaps.standings.verdicts[i])}.",
         ]
         yield rows.finding(i, kind, measure, size[i], [Sentence(text, rows.both(i)) for text in texts])
@@ -110,10 +111,11 @@ def outcome_ratios(rate: float, expected: float, threshold: float) -> str:
     )
     if adverse <= 0:
         return f"{text}."
-    beyond = "over" if adverse < threshold else "not over"
+    beyond, most = "over" if adverse < threshold else "not over", 1 / threshold if threshold else np.inf
+    decimals = next((d for d in range(2, 9) if round(1 / adverse, d) != round(most, d)), 2)
     return (
-        f"{text}. They had the unfavorable outcome {1 / adverse:,.2f} times as often as expected, {beyond} the limit "
-        f"of {1 / threshold if threshold else np.inf:.3g}."
+        f"{text}. They had the unfavorable outcome {1 / adverse:,.{decimals}f} times as often as expected, {beyond} "
+        f"the limit of {most:.{decimals + 1}g}."
     )
 
 
@@ -201,3 +203,6 @@ class _Teller:
             yield f"{held} account for none of the raw gap."
         else:
             yield f"{held} account for {1 - left:.0%} of the raw gap."
+        only_adverse = own.get("impact_ratio", 0) >= self.writer.criteria.threshold
+        if only_adverse and raw.verdicts[i] == MONITOR and self.effects.standings.verdicts[i] == INVESTIGATE:
+            yield "The raw verdict is milder only because it sets no limit on the unfavorable outcome."

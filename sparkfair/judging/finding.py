@@ -21,6 +21,7 @@ KINDS = (
 """In the order in which they are told: the decision itself, then the qualified who were refused, then the rest."""
 
 _WITHHELD = "Its figures are withheld to protect a small group."
+_OF_AMOUNTS = ("amount", "amount_stratum")
 
 
 class Quoted(NamedTuple):
@@ -114,6 +115,8 @@ class Finding:
             if allowed(each.names):
                 sentences = tuple(s for s in each.sentences if all(map(allowed, s.quotes)))
                 whole = sentences[:1] == each.sentences[:1]  # the size comes from the figures of the first
+                if not whole and each.kind in _OF_AMOUNTS:  # its verdict would bound the hidden group's amount
+                    continue
                 shown.append(replace(each, sentences=sentences if whole else (), size=each.size * whole, merged=()))
         return replace(shown[0], merged=tuple(shown[1:])) if shown else None
 

@@ -112,6 +112,7 @@ class AdjustedOptions(Modelled, Criteria, SearchOptions, Seed, Progress):
 
 class PairOptions(DecisionByGroup, CellLimit, Controls, Reference, Progress):
     topic = "the pairs"
+    strata: Names = Read(COLUMNS, "columns in which matched files must agree, such as the product", ())
     id: Option[str] = Option(COLUMN, "the column by which you find a file", required=True)
     group: Option[Any] = Option(
         Kind(lambda option, value: value, "Any", "levels"),

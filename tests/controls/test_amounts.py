@@ -1,5 +1,6 @@
 """Amounts through `sf.audit`: figures, verdicts, gates, outputs and suppression."""
 
+import io
 import json
 
 import numpy as np
@@ -73,7 +74,7 @@ def test_a_gap_in_one_category_is_found_and_the_directives_figures_are_right(peo
     assert figures.query("item == 'g'")["gap"][:3].tolist() == pytest.approx(
         [gap(one, c, "mean") for c in ("pay", "basic", "bonus")]
     )
-    with pytest.raises(sf.DataError, match="Write 0 where"):
+    with pytest.raises(sf.DataError, match="is blank or out of that range in 1 row"):
         sf.audit(
             table.assign(bonus=table["bonus"].where(table["id"] > 0)), protected="sex", pay_transparency=LAW, **PAY
         )
@@ -167,3 +168,45 @@ def test_a_configuration(people, tmp_path, capsys):
 def test_a_group_that_lacks_amounts_is_a_finding(people):
     table = people().assign(pay=lambda t: t["pay"].where((t["sex"] == "M") | (t["id"] % 3 > 0)))
     assert sf.audit(table, protected="sex", **PAY).findings[0]["key"] == "rows left out: sex = F"
+
+
+def test_the_directive_counts_workers_and_not_payslips(people):
+    table = with_bonus(people(500))
+    with pytest.raises(sf.DataError, match="one row for each worker"):
+        sf.audit(pd.concat([table] * 2), protected="sex", pay_transparency=LAW, person="id", **PAY)
+
+
+def test_the_directives_figures_are_unrounded_in_the_csv(people):
+    table = with_bonus(people(500))
+    rows = pd.read_csv(io.StringIO(sf.audit(table, protected="sex", pay_transparency=LAW, **PAY).to_csv()))
+    assert rows.query("item == '(a)'")["men"].item() == pytest.approx(table.query("sex == 'M'")["pay"].mean(), 1e-12)
+
+
+def test_nothing_shown_depends_on_a_hidden_persons_pay(people):
+    table = with_bonus(people(1500))
+    own = table.query("sex == 'F'").index[:30]
+    table.loc[own, ["job", "pay"]] = [("rare", 50_000 + 10 * i) for i in range(30)]
+    asked = {"protected": "sex", "strata": "job", "reference": "M", "pay_transparency": LAW, **PAY}
+
+    def audited(pay, **options):
+        man = table.query("sex == 'M'").head(1).assign(job="rare", pay=pay, bonus=0.0)
+        return sf.audit(
+            pd.concat([table.assign(bonus=table["bonus"].clip(upper=table["pay"])), man]), **asked, **options
+        )
+
+    plain = audited(90_000)
+    assert "sex = M (1 row)" in str(plain.findings) and "under 5 people" in str(plain)
+    for pay in (90_000, 40_000):
+        report = audited(pay, suppress_below=10)
+        data = report.to_dict()
+        assert "rare" not in str(report.findings) + str(data["pay_transparency"])
+        assert [row["verdict"] for row in data["amounts"]["within"] if row["stratum"]["job"] == "rare"] == [None]
+        assert {row["item"] for row in data["pay_transparency"]["figures"]} == set("abcdefg")
+        assert "under 5 people" not in str(report)
+        assert str(report).count("Some groups are hidden") == 1
+
+
+def test_variable_pay_is_hidden_if_few_get_it(people):
+    table = people(500).assign(bonus=lambda t: 777.0 * (t["id"] < 4))
+    report = sf.audit(table, protected="sex", pay_transparency=LAW, suppress_below=10, **PAY)
+    assert {row["item"] for row in report.to_dict()["pay_transparency"]["figures"]} == set("acf")

@@ -44,6 +44,16 @@ def test_boston(source):
     assert black["verdict"] == "INVESTIGATE"
 
 
+def test_a_verdict_that_is_graver_after_controls_says_why(shared):
+    controls = ["pirat", "hirat", "lvrat", "phist", "insurance", "selfemp", "chist", "mhist"]
+    asked = {"protected": ["afam", "single"], "outcome": "deny", "favorable": "no", "categorical": ["chist", "mhist"]}
+    report = sf.audit(shared / "boston_hmda.csv", controls=controls, **asked)
+    told = " ".join(str(report).split())
+    assert "By single: MONITOR before controls, and INVESTIGATE after." in told
+    assert "need not mean a wider gap" in told and "The raw verdict is milder only because" in told
+    assert "1.25 times as often as expected" not in told
+
+
 def test_salaries(source):
     controls = ["rank", "discipline", "yrs.since.phd", "yrs.service"]
     report = sf.audit(source("salaries.csv"), protected="sex", amount="salary", favorable="high", controls=controls)

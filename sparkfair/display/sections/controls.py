@@ -1,4 +1,4 @@
-"""Amounts, the figures of the pay-transparency directive, and gaps before and after controls."""
+"""Amounts, and gaps before and after controls."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanatio
 from sparkfair.display.sections import gaps
 from sparkfair.display.sections.impact import hidden_note, severity, size_column, verdict_columns
 from sparkfair.schema import AdjustedData, AmountsData, ReportData, Row
-from sparkfair.text import amount_writer, counted, crossed, decimal, joined, label, p_text, percent, points, some
-from sparkfair.verdicts import CAUTION, FLAGGED
+from sparkfair.text import amount_writer, count, counted, crossed, decimal, joined, label, p_text, percent, points, some
+from sparkfair.verdicts import CAUTION, FLAGGED, INVESTIGATE
 
 _ROLES = {"reference": "reference", "small": "small group", "missing": "not known"}
 _KEPT_IN_ORDER = 20
 _MOST_EXPLAINED = 12
+_FEW = 5
 
 
 def amounts(data: ReportData) -> Iterator[Block | None]:
@@ -31,7 +32,8 @@ def amounts(data: ReportData) -> Iterator[Block | None]:
     yield gaps.of_amounts(data, part)
     for name, verdict in part["verdicts"].items():
         rows, group = _rows(part["groups"], name), Column(name, "group")
-        yield Table(f"Mean {column} by {name}: {verdict}", [group, *_mean_columns(data, part)], rows, hidden_note(part))
+        hidden = _hidden_from(data, rows)
+        yield Table(f"Mean {column} by {name}: {verdict}", [group, *_mean_columns(data, part)], rows, hidden)
         columns = [
             group,
             Column("Median", "median", write),
@@ -43,42 +45,8 @@ def amounts(data: ReportData) -> Iterator[Block | None]:
         yield _bands(part, name, write)
         within = [row | {"stratum": ", ".join(row["stratum"].values())} for row in _rows(part["within"], name)]
         columns = [Column(", ".join(part["strata"]), "stratum"), group, *_mean_columns(data, part)]
-        yield Table(f"Mean {column} by {name} in each {crossed(part['strata'])}", columns, within)
-
-
-def pay_transparency(data: ReportData) -> Iterator[Block]:
-    if not (part := data.get("pay_transparency")):
-        return
-    write = amount_writer([row["men"] for row in part["figures"] if row["item"] == "a"])
-
-    def written(row: Row, key: str) -> str | None:
-        return None if row[key] is None else (percent if row["item"] in "ef" else write)(row[key])
-
-    rows = [
-        row
-        | {"item": f"({row['item']})", "stratum": row["stratum"] and ", ".join(row["stratum"].values())}
-        | {key: written(row, key) for key in ("value", "men")}
-        for row in part["figures"]
-    ]
-    others = list(dict.fromkeys(row["group"] for row in rows))
-    columns = [
-        Column("Item", "item"),
-        Column(", ".join(part["strata"]), "stratum"),
-        Column("Measure", "measure"),
-        *[Column(part["sex"], "group")] * (len(others) != 1),
-        Column(others[0] if len(others) == 1 else "Theirs", "value", str),
-        Column(part["men"], "men", str),
-        Column("Pay gap", "gap", "{:.1%}".format),
-    ]
-    notes = [f"A pay gap is the figure of {part['men']} less the group's, as a share of the former."]
-    notes[0] += f" So it is positive where {part['men']} is paid more."
-    if not part["variable"]:
-        notes.append("Items (b), (d) and (e), and the split of pay in (g), need the column of variable pay.")
-    if not part["strata"]:
-        notes.append("Item (g) needs the category of workers, in `strata`.")
-    title = "Directive (EU) 2023/970, article 9(1)"
-    yield Table(f"{title}, (a) to (f)", columns, [row for row in rows if not row["stratum"]], notes)
-    yield Table(f"{title}, (g)", columns[1:], [row for row in rows if row["stratum"]])
+        title = f"Mean {column} by {name} in each {crossed(part['strata'])}"
+        yield Table(title, columns, within, _hidden_from(data, within) if within else [])
 
 
 def adjusted(data: ReportData) -> Iterator[Block | None]:
@@ -96,7 +64,7 @@ def adjusted(data: ReportData) -> Iterator[Block | None]:
         name = verdicts["attribute"]
         rows, title = _rows(part["groups"], name), f"By {name}: {_both(verdicts)}"
         notes = [f"{row['group']} has no adjusted gap, as {row['reason']}." for row in rows if row["reason"]]
-        notes = [*notes[:_MOST_EXPLAINED], *hidden_note(part)]
+        notes = [*notes[:_MOST_EXPLAINED], *_hidden_from(data, rows)]
         yield Table(title, [Column(name, "group"), *_adjusted_columns(data, part)], rows, notes)
         if part["kind"] == "decision":
             columns = [
@@ -170,6 +138,11 @@ def key_figures(data: ReportData) -> Iterator[tuple[str, str, str]]:
         yield "Widest gap after controls", gap, _against(part, widest)
 
 
+def _hidden_from(data: ReportData, rows: Sequence[Row]) -> list[str]:
+    lacks_some = "suppression" in data and sum(row["n"] for row in rows) < data["rows"]["analyzed"]
+    return hidden_note({"suppressed": lacks_some})
+
+
 def _widest(part: AmountsData | AdjustedData, harm: int) -> Row | None:
     rows = [] if part.get("suppressed") else part["groups"]
     behind = [row for row in rows if row["role"] == "compared" and harm * (row["gap"] or 0) > 0]
@@ -189,12 +162,24 @@ def cautions(data: ReportData) -> Iterator[str]:
     if part and part["verdicts"]:
         both = " ".join(f"By {row['attribute']}: {_both(row)}." for row in part["verdicts"])
         yield f"{both} A control does not by itself justify a gap: it must be a legitimate reason, free of bias."
+        verdicts = [(row["raw"], row["adjusted"]) for row in part["verdicts"]]
+        if part["kind"] == "decision" and any(after == INVESTIGATE != before for before, after in verdicts):
+            yield (
+                "After controls the limit covers the unfavorable outcome too, so a graver verdict need not mean a "
+                "wider gap."
+            )
         if part["decided"] == "controls":
             yield "The controls alone tell every outcome, so any gap comes from them and none is left to adjust."
         if near := [
             f"{p['control']}, for {label({p['attribute']: p['group']})}" for p in part["proxies"] if p["near_proxy"]
         ]:
             yield f"A control that is a near proxy of a group can explain a gap away. These are: {some(near, 6)}."
+    sizes = [row.get("people") or row["n"] for row in (*raw["groups"], *raw["within"])] if raw else []
+    if raw and min(sizes, default=_FEW) < _FEW:
+        yield (
+            f"Some groups have under {_FEW} people, whose own {raw['column']} a reader may be able to tell. Before "
+            "this report is shared, run it with `suppress_below`."
+        )
     for section, when in ((raw, ""), (part, " after controls")):
         rows = [row for row in section["groups"] if row["verdict"] == CAUTION] if section else []
         if named := [label({row["attribute"]: row["group"]}) for row in rows]:
@@ -252,6 +237,7 @@ def _writers(groups: Sequence[Row]) -> tuple[Callable[[float], str], Callable[[f
 def _mean_columns(data: ReportData, part: AmountsData) -> list[Column]:
     write, signed = _writers(part["groups"])
     return [
+        Column("People", "people", count),
         size_column(data),
         Column("Mean", "mean", write),
         Column("Gap", "gap", signed),

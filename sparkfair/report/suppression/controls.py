@@ -12,7 +12,8 @@ from sparkfair.report.suppression.tables import only
 from sparkfair.schema import Row
 from sparkfair.text import label
 
-_OWN = ("stratum", "attribute", "group", "role", "n", "mean", "median", "raw_verdict", "verdict", "significant")
+_OWN = ("stratum", "attribute", "group", "role", "n", "people", "mean", "median")
+_JUDGEMENTS = ("raw_verdict", "verdict", "significant")
 _ENDS = ("", "_low", "_high")
 _AGAINST_REFERENCE = (
     *(name + end for name in ("gap", "gap_share", "median_gap", "median_gap_share") for end in _ENDS),
@@ -41,16 +42,15 @@ class ControlsRedaction:
     def sections(self) -> dict[str, Any]:
         builders = {"amounts": self._amounts, "adjusted": self._adjusted}
         shown = {name: build(self._data[name]) for name, build in builders.items() if name in self._data}
-        # The directive's table is filed whole or not at all, and those who get variable pay are groups of their own.
-        law, amounts = self._data.get("pay_transparency"), shown.get("amounts")
-        if law and amounts and not (law["variable"] or amounts["suppressed"]) and amounts["quartiles"]:
-            shown["pay_transparency"] = law
+        if law := self._data.get("pay_transparency"):
+            shown["pay_transparency"] = self._directive(law, shown["amounts"])
         return shown
 
     def _is_shown(self, row: Row) -> bool:
         return self._publishable.allows(Quoted("impact", tuple(_levels(row).items())))
 
-    def _rows(self, rows: Sequence[Row]) -> list[Row]:
+    def _rows(self, rows: Sequence[Row], *, of_amount: bool = True) -> list[Row]:
+        """A verdict on an amount bounds the other group's, so it goes if that is hidden."""
         kept = list(filter(self._is_shown, rows))
         labels = {label(_levels(row)) for row in kept}
         with_reference = {_table(row) for row in kept if row["role"] == "reference"}
@@ -59,7 +59,9 @@ class ControlsRedaction:
             compared = _table(row) in with_reference
             allowed = [*_OWN, *(_AGAINST_REFERENCE if compared else ())]
             if row["compared_with"] in labels or (compared and row["compared_with"] is None):
-                allowed += _BEHIND_VERDICT + (_AGAINST_ALL if len(kept) == len(rows) else ())
+                allowed += _JUDGEMENTS + _BEHIND_VERDICT + (_AGAINST_ALL if len(kept) == len(rows) else ())
+            elif not of_amount:
+                allowed += _JUDGEMENTS
             found.append(only(row, allowed))
         return found
 
@@ -76,8 +78,30 @@ class ControlsRedaction:
             "suppressed": len(groups) + len(within) < len(part["groups"]) + len(part["within"]),
         }
 
+    def _directive(self, law: Row, amounts: Row) -> Row:
+        """The figures that `amounts` shows too, and those on all workers' variable pay if enough get it and lack it."""
+        own = [row for row in (*amounts["groups"], *amounts["within"]) if row["attribute"] == law["sex"]]
+        sizes = {(str(row.get("stratum")), row["group"]): row["n"] for row in own}
+
+        def many_on_both_sides(row: Row) -> bool:
+            shares = {row["group"]: row["value"], law["men"]: row["men"]}
+            people = (round(sizes.get(("None", name), 0) * p) for name, x in shares.items() for p in (x, 1 - x))
+            return not self._data["spec"].get("weight") and not any(0 < n < self._below for n in people)
+
+        variable = all(many_on_both_sides(row) for row in law["figures"] if row["item"] == "e")
+
+        def is_shown(row: Row) -> bool:
+            if any((str(row["stratum"]), name) not in sizes for name in (row["group"], law["men"])):
+                return False
+            if row["item"] == "f":
+                return any(band["attribute"] == law["sex"] for band in amounts["bands"])
+            return row["measure"] in ("mean pay", "median pay") or (variable and not row["stratum"])
+
+        figures = list(filter(is_shown, law["figures"]))
+        return law | {"figures": figures, "suppressed": len(figures) < len(law["figures"])}
+
     def _adjusted(self, part: Row) -> Row:
-        groups = self._rows(part["groups"])
+        groups = self._rows(part["groups"], of_amount=part["kind"] != "decision")
         compared = {(row["attribute"], row["group"]) for row in groups if row["raw_gap"] is not None}
         # An attribute's part of another's gap tells how the two are crossed, which may be in few people.
         controls = {row["control"] for row in part["controls"]}
