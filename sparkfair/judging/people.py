@@ -67,12 +67,13 @@ class People:
         return self.inside(Rule(known=contrast.rule.known)) & ~self.inside(contrast.rule)
 
     def rate(self, mask: np.ndarray) -> Rate | None:
-        mass = self._mass @ mask
-        return Rate(float(self._hits @ mask / mass), float(mass**2 / (self._squares @ mask))) if mass > 0 else None
+        mass, hits, squares = _totals(mask, self._mass, self._hits, self._squares)
+        return Rate(hits / mass, mass**2 / squares) if mass > 0 else None
 
     def share(self, mask: np.ndarray, within: np.ndarray) -> float:
         """The share of the people of `mask` who are `within` another set."""
-        return float(self._mass @ (mask & within) / max(self._mass @ mask, 1e-300))
+        (shared,) = _totals(mask & within, self._mass)
+        return shared / _totals(mask, self._mass)[0] if shared else 0.0
 
     def shortfall_within(self, contrast: Contrast, within: np.ndarray) -> float:
         """The share of a group's missing favorable outcomes that falls on the people `within` another set."""
@@ -80,9 +81,9 @@ class People:
         base = self.rate(others & ~within) or self.rate(others)
         if base is None:
             return 0.0
-        short = base.value * self._mass - self._hits
-        whole = short @ inside
-        return float(short @ (inside & within) / whole) if whole > 0 else 0.0
+        sums = (_totals(mask, self._mass, self._hits) for mask in (inside, inside & within))
+        whole, part = (base.value * mass - hits for mass, hits in sums)
+        return part / whole if whole > 0 else 0.0
 
     def z(self, mask: np.ndarray, others: np.ndarray) -> float:
         """The standard score of one set's rate against another's. 0 if either is empty."""
@@ -162,3 +163,9 @@ _SCALES = (
     (np.log, lambda p: 1 / p),
     (lambda p: np.log(p / (1 - p)), lambda p: 1 / (p * (1 - p))),
 )
+
+
+def _totals(mask: np.ndarray, *values: np.ndarray) -> list[float]:
+    """Not by `@`, which wakes BLAS's threads for each of thousands of masks, and crawls if the cores are busy."""
+    cells = np.flatnonzero(mask)
+    return [float(each.take(cells).sum()) for each in values]
