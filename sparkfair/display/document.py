@@ -95,6 +95,8 @@ def _subject(data: ReportData) -> str:
         return f"Data: {data['provenance']['source']}. Amount: {amount}. Groups: {by}."
     if spec.get("selected"):
         favorable = f"counted in {spec['selected']}"
+    elif spec.get("cutoff") is None and "select_top" in data["options"]:
+        favorable = f"being {spec['outcome']}"
     elif spec.get("cutoff") is None:
         favorable = f"{spec['outcome']} is {' or '.join(map(name_of, spec['favorable']))}"
     else:

@@ -141,6 +141,10 @@ class Dataset(Arithmetic, ABC):
         """For each of these columns whose type is not a number's, the values in its first rows."""
 
     @abstractmethod
+    def blank(self, name: str) -> Any:
+        """Whether a column is null, NaN or nothing but spaces."""
+
+    @abstractmethod
     def identities(self, name: str) -> Any:
         """A whole number for each value of a column that says who a person is. No row may lack one."""
 
@@ -165,8 +169,8 @@ class Dataset(Arithmetic, ABC):
         """The flat index of the last knot at or below `x` in a sorted `row`, or of its first. Width is 2**k."""
 
     @abstractmethod
-    def ranked(self, x: Any, within: Sequence[str]) -> tuple[Any, Any]:
-        """Among the rows with the same values of `within`: how many have a lower number `x`, and how many have any."""
+    def ranked(self, x: Any, within: Sequence[Any]) -> tuple[Any, Any]:
+        """Among the rows that are equal in all of `within`: how many have a lower number `x`, and how many have any."""
 
     @abstractmethod
     def softmax(self, inputs: Sequence[Any], slopes: np.ndarray, intercepts: np.ndarray) -> list[Any]:

@@ -138,7 +138,7 @@ class AuditOptions(Modelled, FromCounts, FromRows):
     def _check_top(self) -> None:
         if not self.score or self.favorable not in (("high",), ("low",)):
             raise OptionError("`select_top` needs `score`, and favorable='high' or 'low' to say which end is the best.")
-        sizes = ("weight", "frequency") if self.select_within else ("weight",)
+        sizes = ("weight", "frequency") if self.select_within or self.segments else ("weight",)
         if given := self.given("outcome", "cutoff", "unfavorable", "selected", *sizes):
             raise OptionError(f"`select_top` makes the outcome by ranking the rows: drop {listing(given)}.")
 

@@ -59,6 +59,39 @@ def test_spark_selects_the_same_top(spark, ranked, within):
     assert found["impact"] == expected["impact"]
 
 
+@pytest.fixture(params=["pandas", pytest.param("spark", marks=pytest.mark.spark)])
+def on_engine(request):
+    return (lambda table: table) if request.param == "pandas" else request.getfixturevalue("spark").createDataFrame
+
+
+TOP = {"protected": "sex", "score": "score", "favorable": "high", "select_top": 0.2}
+
+
+@pytest.mark.parametrize("blanks", [[np.nan], [None, "", " \t"]])
+def test_rows_without_a_query_are_left_out(ranked, on_engine, blanks):
+    lacking = ranked.index % 7 == 0
+    jobs = [str(job) if blanks[0] is None else float(job) for job in ranked.job]
+    table = ranked.assign(job=[blanks[i % len(blanks)] if lacking[i] else job for i, job in enumerate(jobs)])
+    found, expected = (sf.audit(data, **TOP, select_within="job") for data in (on_engine(table), ranked[~lacking]))
+    assert found.to_dict()["impact"] == expected.to_dict()["impact"]
+    assert found.counts.rows.missing_outcome == (lacking | ranked.score.isna()).sum()
+    assert "Favorable outcome: being in the top 20% by score within each job. " in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize("within", [[], ["job"]])
+def test_each_segment_is_ranked_on_its_own(ranked, on_engine, within):
+    model = ranked.index % 3
+    spellings = np.array(["v1", "v2", None, "v1", "V2 ", ""], object)
+    table = ranked.assign(model=spellings[ranked.index % 6], score=ranked.score - 3 * model)
+    report = sf.audit(on_engine(table), **TOP, select_within=within, segments="model")
+    assert len(report.segments) == 3
+    for index, part in enumerate(report.segments.values()):
+        alone = sf.audit(table[model == index], **TOP, select_within=within)
+        pd.testing.assert_frame_equal(part.counts.to_pandas(), alone.counts.to_pandas())
+        assert "Favorable outcome: being in the top" in str(part)
+    assert "No segment is ranked against another" in report.to_dict()["notes"][0]
+
+
 def test_each_class_has_a_table(ranked):
     options = {"protected": "sex", "outcome": "result", "favorable": "approve", "unfavorable": "decline"}
     report, shares = sf.audit(ranked, **options), pd.crosstab(ranked.result, ranked.sex, normalize="columns")

@@ -122,9 +122,12 @@ class LocalDataset(Dataset):
         first = {name: pd.Series(self.raw(name)[:FIRST_ROWS]) for name in names}
         return {name: [plain(x) for x in own.unique()] for name, own in first.items() if own.dtype.kind not in "biuf"}
 
+    def blank(self, name: str) -> np.ndarray:
+        return _blank(*pd.factorize(self.raw(name)))
+
     def identities(self, name: str) -> np.ndarray:
         codes, values = pd.factorize(self.raw(name))
-        if (codes < 0).any() or (values.dtype.kind not in "iuf" and any(not str(x).strip() for x in values)):
+        if _blank(codes, values).any():
             raise DataError(nobody(name))
         return codes
 
@@ -148,8 +151,8 @@ class LocalDataset(Dataset):
             index += step * (knots.take(index + step) <= x)
         return index
 
-    def ranked(self, x: np.ndarray, within: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        keys = [pd.factorize(self.raw(name))[0] for name in within]
+    def ranked(self, x: np.ndarray, within: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        keys = [pd.factorize(column)[0] for column in within]
         peers = pd.Series(x).groupby(keys, sort=False)
         return peers.rank(method="min").to_numpy() - 1, peers.transform("count").to_numpy()
 
@@ -236,3 +239,10 @@ def _in_arrow(table: pd.DataFrame | pa.Table, names: Sequence[str]) -> pa.Table 
         with contextlib.suppress(UnicodeError):  # which `encode` reports with the column's name
             return without_views(pa.table({name: pa.array(table[name]) for name in names}))
     return None
+
+
+def _blank(codes: np.ndarray, values: Any) -> np.ndarray:
+    """For what `pd.factorize` gives, in which a null has the code -1."""
+    if values.dtype.kind in "iuf":
+        return codes < 0
+    return np.array([*(not str(value).strip() for value in values), True]).take(codes)

@@ -29,6 +29,7 @@ from sparkfair.values import Value, plain
 
 _DENSE_KEYS = 2**17
 _MOST_SPELLED_OUT = 64
+_NOT_A_SPACE = r"(?U)\S"
 
 
 class SparkDataset(SparkArithmetic, Dataset):
@@ -113,10 +114,12 @@ class SparkDataset(SparkArithmetic, Dataset):
             name: list(map(plain, own.unique().to_pylist())) for name, own in zip(words, first.columns, strict=True)
         }
 
+    def blank(self, name: str) -> Column:
+        return F.expr(_blank_sql(*self._typed(name)))
+
     def identities(self, name: str) -> Column:
         column, kind = self._typed(name)
-        blank = {"string": f"trim({column}) = ''", "double": f"isnan({column})"}.get(kind, "FALSE")
-        return F.expr(f"if({column} IS NULL OR {blank}, {failing(nobody(name))}, xxhash64({column}))")
+        return F.expr(f"if({_blank_sql(column, kind)}, {failing(nobody(name))}, xxhash64({column}))")
 
     def totals_within(self, identities: Column, values: Sequence[Column]) -> list[Column]:
         key, *names = self._named([identities, *values])
@@ -149,8 +152,8 @@ class SparkDataset(SparkArithmetic, Dataset):
             lambda index, step: F.when(F.get(flat, index + step) <= x, index + step).otherwise(index),
         )
 
-    def ranked(self, x: Column, within: Sequence[str]) -> tuple[Column, Column]:
-        peers = Window.partitionBy(*map(self.raw, within))
+    def ranked(self, x: Column, within: Sequence[Column]) -> tuple[Column, Column]:
+        peers = Window.partitionBy(*within)
         return F.rank().over(peers.orderBy(x.asc_nulls_last())).cast("long") - 1, F.count(x).over(peers)
 
     def softmax(self, inputs: Sequence[Column], slopes: np.ndarray, intercepts: np.ndarray) -> list[Column]:
@@ -242,3 +245,9 @@ def _sum_sql(terms: Sequence[str]) -> str:
     """A balanced sum, as a long chain overflows the parser's stack."""
     half = len(terms) // 2
     return f"({_sum_sql(terms[:half])} + {_sum_sql(terms[half:])})" if half else terms[0]
+
+
+def _blank_sql(column: str, kind: str) -> str:
+    if kind == "string":
+        return f"{column} IS NULL OR NOT {column} RLIKE {literal(_NOT_A_SPACE)}"
+    return f"{column} IS NULL OR isnan({column})" if kind in ("float", "double") else f"{column} IS NULL"
