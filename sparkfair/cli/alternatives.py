@@ -8,14 +8,14 @@ from typing import Any
 
 import sparkfair as sf
 from sparkfair.cli.console import progress
-from sparkfair.cli.flags import DATA_HELP, add_flags, options_in, source_of
+from sparkfair.cli.flags import DATA_HELP, add_flags, explain_refused, options_in, source_of
 from sparkfair.errors import OptionError
 from sparkfair.io import storage
 from sparkfair.io.locations import refuse_overwrite
 from sparkfair.io.source import Source
 from sparkfair.options.analyses import Seed
 from sparkfair.options.commands import AlternativesOptions
-from sparkfair.options.counting import Protected, SizeOptions, ValueOptions
+from sparkfair.options.counting import NO_RANKING, Protected, SizeOptions, ValueOptions
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -35,6 +35,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     )
     parser.add_argument("--json", metavar="FILE", help="also write the result, with the whole frontier, as JSON")
     add_flags(parser, AlternativesOptions, Source)
+    explain_refused(parser, AlternativesOptions, "person", *NO_RANKING)
     parser.set_defaults(run=_run)
 
 

@@ -38,6 +38,17 @@ def add_flags(parser: argparse.ArgumentParser, *classes: type[Options]) -> None:
             )
 
 
+def explain_refused(parser: argparse.ArgumentParser, declared: type[Options], *names: str) -> None:
+    """Answer the flags of these options with why the command lacks them."""
+
+    class Refuse(argparse.Action):
+        def __call__(self, *_: Any, **__: Any) -> None:
+            parser.error(declared.refused[self.dest])
+
+    for name in names:
+        parser.add_argument(f"--{name.replace('_', '-')}", nargs="*", action=Refuse, help=argparse.SUPPRESS)
+
+
 def options_in(args: argparse.Namespace, declared: type[Options]) -> dict[str, Any]:
     """The keywords that the flags give."""
     found = {}

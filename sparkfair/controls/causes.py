@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from sparkfair.impact.models.confusion import error_rates
 from sparkfair.impact.ratios import Impact, disparate_impact
 from sparkfair.impact.tables import references_of
 from sparkfair.options.analyses import Reference
-from sparkfair.options.counting import Definition
+from sparkfair.options.counting import NO_RANKING, Definition
 from sparkfair.options.declared import Option, Read, takes
 from sparkfair.options.kinds import ANYTHING, COLUMNS, Names
 from sparkfair.options.spec import Spec
@@ -32,6 +32,7 @@ _LEAST_OVERLAP = 0.01
 
 
 class CauseOptions(Definition, Reference):
+    refused: ClassVar = NO_RANKING
     features: Names = Read(COLUMNS, "the model's inputs; numbers are cut into 32 bins, unless `categorical`", ())
     counts: Option[AnyCounts | None] = Option(ANYTHING, "the counts of the data, in place of their definition")
 
@@ -159,7 +160,8 @@ def _measure(counts: AnyCounts, impact: Impact) -> np.ndarray:
     in_bin = np.bincount(value, mass)[value]
     phi2 = total(np.nan_to_num(divide(mass**2, in_bin * sizes[feature, group]))).sum(axis=1) - 1
     columns, rows = np.rint(total(np.nan_to_num(divide(mass, in_bin))).sum(axis=1)) - 1, (sizes > 0).sum(axis=1) - 1
-    df = max(pooled.rates.n[pooled.rates.known].sum() - 1, 1)
+    independent = pooled.rates.n if pooled.rates.people is None else pooled.rates.effective_n
+    df = max(independent[pooled.rates.known].sum() - 1, 1)
     room = np.maximum(np.minimum(columns - columns**2 / df, rows - rows**2 / df), 0)
     proxy = np.sqrt(np.clip(np.nan_to_num(divide(phi2 - rows * columns / df, room)), 0, 1))
     proxy[rows < 1] = np.nan

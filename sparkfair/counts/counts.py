@@ -24,7 +24,7 @@ from sparkfair.options.kinds import column_names
 from sparkfair.options.spec import SAMPLE, Spec
 from sparkfair.values import name_of
 
-_LEAST_LABELLED_RATIO = 0.1
+LEAST_LABELLED_RATIO = 0.1
 _CLEARLY_BACKWARDS = -3.0  # a standard score
 _ANALYZED = "(analyzed)"
 
@@ -187,16 +187,20 @@ class Counts:
         column = self.tally.columns[label]
         return self.scaled(self.tally.n * (outcomes.sides(label, column, self.spec)[column.codes] == qualified))
 
-    def label_obstacle(self) -> str | None:
-        """Why the labels cannot give error rates, if one outcome has them and the other hardly does."""
+    def label_obstacle(self, favorable: np.ndarray | None = None) -> str | None:
+        """Why the labels cannot give error rates, if one outcome has them and the other hardly does.
+
+        `favorable` puts another decision, given for each cell, in the outcome's place.
+        """
         cells = self.cells
-        if self.spec.label is None or cells.favorable.all() or not cells.favorable.any():
+        favorable = cells.favorable if favorable is None else favorable
+        if self.spec.label is None or favorable.all() or not favorable.any():
             return None
         labelled = cells.n * (cells.sides[self.spec.label] >= 0)
-        sides = {"favorable": cells.favorable, "unfavorable": ~cells.favorable}
+        sides = {"favorable": favorable, "unfavorable": ~favorable}
         shares = {outcome: labelled[side].sum() / cells.n[side].sum() for outcome, side in sides.items()}
         fewer, more = sorted(shares, key=lambda outcome: shares[outcome])
-        if shares[fewer] >= _LEAST_LABELLED_RATIO * shares[more]:
+        if shares[fewer] >= LEAST_LABELLED_RATIO * shares[more]:
             return None
         only = "almost only" if shares[fewer] else "only"
         return f"{only} people who had the {more} outcome have a label"

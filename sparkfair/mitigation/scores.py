@@ -5,25 +5,34 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from sparkfair.counts import outcomes
 from sparkfair.counts.counting import checked_counts, count_with
-from sparkfair.counts.counts import Counts
+from sparkfair.counts.counts import LEAST_LABELLED_RATIO, Counts
 from sparkfair.errors import DataError, LimitError, OptionError
 from sparkfair.options.commands import AlternativesOptions
 from sparkfair.options.spec import Spec
+from sparkfair.text import ROWS, Unit
 
 BEYOND = sys.float_info.max
 """A cut-off past every score. JSON has no infinity."""
 
 _MOST_ENTRIES = 2**26
 _FEWEST_POINTS = 20
+_MOST_BEYOND_LABELS = 0.05
+_FEWEST_LABELS_EXPECTED = 20
 
 
 def counted(data: Any, spec: Spec) -> Counts:
     return checked_counts(count_with(data, spec, max_cells=AlternativesOptions.max_cells)).marginal(spec.attributes)
+
+
+def unit_of(spec: Spec) -> Unit:
+    """Here a row can have several decisions, so the rows of one person are not called decisions."""
+    return ROWS if spec.repeats else spec.unit
 
 
 def selects(score: Any, cutoff: Any, high: bool) -> Any:
@@ -79,6 +88,47 @@ def ladder(histogram: np.ndarray, high: bool) -> np.ndarray:
     """How many are selected at each rung, from no one to everyone, along the last axis."""
     reached = np.cumsum(histogram[..., ::-1] if high else histogram, axis=-1)
     return np.concatenate([np.zeros_like(reached[..., :1]), reached], axis=-1)
+
+
+def beyond_labels(everyone: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """Of histograms by score, along the last axis: the scores at either end at which hardly anyone has a label."""
+    share = labelled.sum(axis=-1, keepdims=True) / everyone.sum(axis=-1, keepdims=True).clip(1)
+    surplus = labelled - LEAST_LABELLED_RATIO * share * everyone
+
+    def lowest(surplus: np.ndarray) -> np.ndarray:
+        running = np.cumsum(surplus, axis=-1)
+        least = running.argmin(axis=-1)[..., None]
+        return (np.arange(running.shape[-1]) <= least) & (running.min(axis=-1, keepdims=True) < 0)
+
+    return lowest(surplus) | lowest(surplus[..., ::-1])[..., ::-1]
+
+
+def require_labels(counts: Counts) -> None:
+    """Refuse to weigh cut-offs by labels that followed the decision."""
+    if obstacle := counts.label_obstacle():
+        _refuse_labels(obstacle, counts.spec)
+
+
+def require_labels_at_all_scores(counts: Counts) -> None:
+    """The same where no decision is named, and it shows only in the scores. Rows without an outcome count too."""
+    spec, tally = counts.spec, counts.tally
+    name = spec.label or spec.decision
+    label, score = tally.columns[name], tally.columns[str(spec.score)]
+    x, known = outcomes.scores(score, spec)[score.codes], outcomes.sides(name, label, spec)[label.codes] >= 0
+    scored = ~np.isnan(x)
+    _, index = np.unique(x[scored], return_inverse=True)
+    everyone, labelled = (np.bincount(index, n[scored]) for n in (tally.n, tally.n * known))
+    share = everyone[beyond_labels(everyone, labelled)].sum() / everyone.sum()
+    if share > _MOST_BEYOND_LABELS and share * labelled.sum() >= _FEWEST_LABELS_EXPECTED:
+        _refuse_labels(f"the {share:.0%} of rows with the lowest or highest {spec.score!r} hardly have a label", spec)
+
+
+def _refuse_labels(obstacle: str, spec: Spec) -> NoReturn:
+    raise DataError(
+        f"What a new cut-off gains or loses cannot be measured, as {obstacle}. Use rows in which "
+        f"{spec.label or spec.decision!r} is known whatever the decision, as from a trial that selected at random. "
+        "To compare impact alone, `sf.audit` with `score` gives the ratio at every cut-off."
+    )
 
 
 def require_direction(hits: np.ndarray, false_hits: np.ndarray, name: str | None, high: bool) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sparkfair.options.analyses import DECISIONS
+from sparkfair.text import PEOPLE, Unit
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,11 @@ class Utility:
     true_negative: float = 1.0
 
     @classmethod
-    def of(cls, costs: Mapping[str, float] | None) -> Utility:
+    def of(cls, costs: Mapping[str, float] | None, unit: Unit = PEOPLE) -> Utility:
         """Accuracy, or the negative of the user's costs."""
         if costs is None:
             return cls()
-        return cls("negative cost per person", *(0.0 - costs.get(kind, 0.0) for kind in DECISIONS))
+        return cls(f"negative cost per {unit.one}", *(0.0 - costs.get(kind, 0.0) for kind in DECISIONS))
 
     def total(self, hits: Any, false_hits: Any, qualified: Any, unqualified: Any, power: int = 1) -> Any:
         """The summed worth (or its `power`) of selecting `hits` of the qualified and `false_hits` of the others."""

@@ -15,6 +15,11 @@ from sparkfair.values import Value, plain
 
 MAX_BINS = 100
 CELLS = whole(1, 2**31 - 2)
+NO_RANKING = dict.fromkeys(
+    ("select_top", "select_within"),
+    "Only an audit ranks the rows, by `select_top` and `select_within`. Here, first compute a column that says who "
+    "is in the top, and give that as the decision.",
+)
 
 
 def _by_column(option: str, value: Any, example: str) -> Iterable[tuple[str, Any]]:
@@ -136,8 +141,12 @@ class StrataOption(Options):
     strata: Names = Read(COLUMNS, "columns within which people are comparable, such as the job applied for", ())
 
 
-class ContextOptions(StrataOption):
+class PersonOption(Options):
+    topic = "the decision"
     person: Option[str | None] = Option(COLUMN, "the column that identifies a person, if one can have several rows")
+
+
+class ContextOptions(StrataOption, PersonOption):
     stages: Names = Read(COLUMNS, "the earlier decisions of a funnel, in order", ())
     passing: Read[Mapping[str, Any], dict[str, tuple[Value, ...]]] = Read(
         Kind(values_by_column, "Mapping[str, Any]", "by column"),
@@ -167,7 +176,12 @@ class CellLimit(Options):
 class DecisionByGroup(Protected, DecisionOptions, ValueOptions, SizeOptions):
     """What a call takes that has no use for strata, stages, people with several rows or probabilities."""
 
-    refused: ClassVar = {name: f"This does not take `{name}`." for name in ContextOptions.declarations()}
+    refused: ClassVar = {
+        **{name: f"This does not take `{name}`." for name in ContextOptions.declarations()},
+        **NO_RANKING,
+        "person": "This takes each row for a different person, so it cannot allow for a `person` who has several. "
+        "Keep one row for each person, such as their latest, and drop `person`.",
+    }
 
 
 class Definition(Protected, DecisionOptions, ValueOptions, SizeOptions, ContextOptions):

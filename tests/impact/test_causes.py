@@ -101,3 +101,15 @@ def test_features_must_be_other_columns(loans):
         sf.root_causes(loans, features=["sex", "income"], **LENDING)
     with pytest.raises(sf.DataError, match="Did you mean 'income'"):
         sf.root_causes(loans, features=["incom"], **LENDING)
+
+
+def test_a_persons_repeated_rows_do_not_make_a_proxy():
+    rng = np.random.default_rng(0)
+    once = pd.DataFrame({"id": range(200), "sex": rng.choice(list("FM"), 200), "hired": rng.integers(2, size=200)})
+    once["branch"] = rng.choice(list("abcdefghijklmnopqrst"), 200)
+    options = {"protected": "sex", "outcome": "hired", "favorable": 1, "features": "branch"}
+    alone, by_person, by_row = (
+        sf.root_causes(rows, **options, person=person)["sex"].features.proxy[0]
+        for rows, person in ((once, None), (pd.concat([once] * 30), "id"), (pd.concat([once] * 30), None))
+    )
+    assert by_person == pytest.approx(alone, abs=0.01) and by_row > alone + 0.1

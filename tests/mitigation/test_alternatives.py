@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 import sparkfair as sf
-from sparkfair.mitigation import Resampling, alternatives, before_and_after
+from sparkfair.cli import main
+from sparkfair.mitigation import GroupThresholds, Resampling, alternatives, before_and_after
+from sparkfair.mitigation.search.frontier import CutoffTable
+from sparkfair.mitigation.utility import Utility
 from sparkfair.options.audit import AuditOptions
 from sparkfair.options.spec import Spec
 from sparkfair.sampling.drawing import draw_for_audit
@@ -114,3 +117,57 @@ def test_a_weighted_sample_is_not_taken_as_unweighted(people):
         alternatives(sample, scores="score", **OPTIONS)
     with pytest.raises(sf.OptionError, match="with a weight"):
         Resampling(**OPTIONS).fit(sample)
+
+
+def test_labels_of_only_the_selected_cannot_weigh_a_cutoff(people):
+    rows = hiring(people, 4000).assign(good=lambda t: t.good.where(t.hired == 1))
+    for scores in (["old"], ["old", "score"]):
+        with pytest.raises(sf.DataError, match="only people who had the favorable outcome have a label"):
+            alternatives(rows, scores=scores, **OPTIONS)
+    with pytest.raises(sf.DataError, match="only people who had the favorable outcome have a label"):
+        GroupThresholds(score="old", **OPTIONS).fit(rows)
+    unnamed = GroupThresholds(protected="sex", score="old", label="good", favorable=1)
+    with pytest.raises(sf.DataError, match=f"the {1 - rows.hired.mean():.0%} of rows with the lowest or highest 'old'"):
+        unnamed.fit(rows)
+    sparse = hiring(people, 4000).assign(good=lambda t: t.good.where(t.id % 10 == 0))
+    assert unnamed.fit(sparse).groups.n.sum() == 400
+
+
+@pytest.mark.parametrize("labelled", ["hired == 1 or id % 7 == 0", "old >= 575"])
+def test_the_bound_on_a_loss_holds_where_the_added_have_fewer_labels(people, labelled):
+    rows = hiring(people, 40_000)
+    known = rows.eval(labelled, engine="python")
+    seen = rows.assign(good=rows.good.where(known))
+    (found,) = alternatives(seen, scores="old", selection_rate=(0.75, 0.8), max_loss=1, **OPTIONS).alternatives
+    truth = figures(rows, rows.old >= found.cutoff)[0] - figures(rows, rows.hired == 1)[0]
+    assert found.utility_change_low < truth < found.utility_change - 0.02
+    assert alternatives(seen, scores="old", selection_rate=(0.75, 0.8), max_loss=-truth - 0.01, **OPTIONS).best is None
+
+
+def test_with_every_label_the_bound_is_the_paired_one():
+    people = np.random.default_rng(0).poisson(9, (2, 3, 2, 12)) * np.array([1.0, 1, 0])[:, None, None]
+    table = CutoffTable(people, True, np.ones(2, bool), Utility.of({"false_positive": 3, "false_negative": 1}))
+    change, error = table.changes
+    np.testing.assert_allclose(table.least_changes(2), change - 2 * error)
+
+
+def test_each_current_ratio_is_shown_with_the_rows_it_is_of(people):
+    found = alternatives(hiring(people), scores=["old", "score"], **OPTIONS)
+    assert found.summary.startswith("On a held-out half of the rows") and "% of rows" in found.summary
+    assert found.summary.endswith(f"On all rows, the current ratio is {found.current.impact_ratio:.3f}.")
+    for each in found.alternatives:
+        old, new = each.current_held_out.impact_ratio, each.held_out.impact_ratio
+        assert f"{old:.3f} {new:.3f} {new - old:+.3f}" in " ".join(str(found).split())
+
+
+def test_repeats_and_rankings_are_refused_with_the_fix(people, capsys):
+    rows = pd.concat([hiring(people, 500)] * 2)
+    with pytest.raises(sf.OptionError, match="one row for each person"):
+        alternatives(rows, scores="score", person="id", **OPTIONS)
+    with pytest.raises(sf.OptionError, match="one row for each person"):
+        alternatives(sf.count(rows, score="score", person="id", **OPTIONS))
+    for call in (alternatives, before_and_after, sf.root_causes):
+        with pytest.raises(sf.OptionError, match="first compute a column"):
+            call(rows, protected="sex", score="score", select_top=5, select_within="race")
+    assert main(["alternatives", "rows.csv", "--person", "id"]) == 2
+    assert "one row for each person" in capsys.readouterr().err

@@ -32,7 +32,7 @@ def test_the_command_gives_what_the_library_gives(data, tmp_path, capsys):
     [
         ([], "needs `scores`"),
         (["--scores", "scor"], "Did you mean 'score'"),
-        (["--scores", "race"], "No analyzed row has a number in 'race'"),
+        (["--scores", "race"], "'race' must be a finite number"),
         (["--scores", "score", "--costs", "false_positive=high"], "takes numbers"),
         (["--scores", "score", "--json", "DATA"], "would overwrite"),
     ],

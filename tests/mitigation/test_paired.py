@@ -53,13 +53,57 @@ def test_the_interval_of_a_ratios_change_matches_the_bootstrap(rows):
 def test_the_same_decision_changes_nothing(rows):
     (change,) = before_and_after(decided(rows).assign(new=lambda t: t.old), **OPTIONS).changes
     assert (change.gains, change.loses, change.loses_most.significant) == (0, 0, False)
-    assert change.summary.endswith("No group's impact ratio changed by more than chance explains.")
+    assert change.summary.endswith("No impact ratio by sex or race alone changed by more than chance explains.")
     assert (change.groups.rate_change_low < 0).all()
 
 
-def test_spark_gives_the_same(spark, rows):
+@pytest.mark.parametrize("followed", ["old", "new", "old or new"])
+def test_labels_that_followed_a_decision_give_no_error_rates(rows, followed):
+    table = decided(rows).assign(new=lambda t: 1 * (t.skill + t.noise > 0))
+    table["good"] = table.good.where(table[followed.split(" or ")].any(axis=1))
+    found = before_and_after(table, **OPTIONS, label="good")
+    assert found.reason == f"in {followed}, only people who had the favorable outcome have a label"
+    assert [practice.utility for practice in found.practices] == [None, None]
+    pd.testing.assert_frame_equal(found.changes[0].groups, before_and_after(table, **OPTIONS).changes[0].groups)
+    assert "error rates are undefined" in str(found) and "Qualified but refused" not in str(found)
+
+
+def test_labels_that_are_missing_at_random_are_used_and_counted(rows):
+    table = decided(rows).assign(good=rows.good.where(rows.id % 4 == 0))
+    found, labelled = before_and_after(table, **OPTIONS, label="good"), table.dropna()
+    assert (found.reason, found.practices[1].utility) == (None, pytest.approx((labelled.new == labelled.good).mean()))
+    assert "no label (3,000 under old)" in str(found)
+
+
+def test_a_change_that_shows_only_at_an_intersection_is_named():
+    cells = {"Fa": (200, 600), "Fb": (800, 400), "Fc": (500, 500), "Ma": (600, 200), "Mb": (400, 800), "Mc": (500, 500)}
+    table = pd.DataFrame(
+        [(*cell, int(i < old), int(i < new)) for cell, (old, new) in cells.items() for i in range(1000)],
+        columns=["sex", "race", "old", "new"],
+    )
+    (change,) = before_and_after(table, **OPTIONS).changes
+    assert (change.gains_most.expected, change.gains_most.observed) in [(0.2, 0.6), (0.4, 0.8)]
+    assert f"chance explains. The subgroup that gains most is {change.gains_most.rule} (1,000 rows)" in change.summary
+    assert f"The subgroup that loses most is {change.loses_most.rule}" in change.summary
+
+
+def test_copies_of_a_persons_row_tell_no_more_than_one(rows):
+    table = decided(rows)
+    once, copied = (
+        before_and_after(data, **OPTIONS, label="good", person="id").changes[0]
+        for data in (table, pd.concat([table] * 5))
+    )
+    ends = [name for name in once.groups if name.endswith(("_low", "_high"))]
+    np.testing.assert_allclose(copied.groups[ends], once.groups[ends])
+    assert copied.loses_most.z == pytest.approx(once.loses_most.z)
+    assert once.summary.startswith("Of 4,000 people ") and copied.summary.startswith("Of 20,000 rows ")
+
+
+@pytest.mark.parametrize("person", [None, "who"])
+def test_spark_gives_the_same(spark, rows, person):
+    table = decided(rows).assign(who=rows.id // 2)
     local, found = (
-        before_and_after(data, **OPTIONS).changes[0] for data in (decided(rows), spark.createDataFrame(decided(rows)))
+        before_and_after(data, **OPTIONS, person=person).changes[0] for data in (table, spark.createDataFrame(table))
     )
     pd.testing.assert_frame_equal(found.groups, local.groups)
     assert found.summary == local.summary

@@ -9,7 +9,6 @@ import numpy as np
 from sparkfair.display import phrases
 from sparkfair.display.blocks import Block, Column, Paragraph, Table, explanation, interval
 from sparkfair.display.charts import Line, Lines
-from sparkfair.display.sections.impact import size_column
 from sparkfair.schema import ReportData, Row
 from sparkfair.text import count, crossed, decimal, discrepancy_text, label, percent, points, some
 from sparkfair.values import name_of
@@ -28,27 +27,15 @@ def alternatives(data: ReportData) -> Iterator[Block]:
     yield Paragraph(search["summary"])
     keys = ("impact_ratio", "utility", "utility_low", "utility_high")
     lines = [Line(c["score"], *([p[key] for p in c["frontier"]] for key in keys)) for c in search["candidates"]]
-    marked = [("current", search["current"]), *(("best, held out", a["held_out"]) for a in search["alternatives"][:1])]
+    marked = [("current, all rows", search["current"])]
+    marked += [("best, held out", found["held_out"]) for found in search["alternatives"][:1]]
     points = [(name, p["impact_ratio"], p["utility"]) for name, p in marked if p["impact_ratio"] is not None]
-    caption = f"The best {search['utility']} that each score reaches at each impact ratio."
+    caption = f"The best {search['utility']} that each score reaches at each impact ratio, on all rows."
     if len(lines) > _MOST_LINES:
         caption += f" These are the first {_MOST_LINES} scores."
     axis, threshold = f"impact ratio by {crossed(search['by'])}", phrases.criteria_of(data)["threshold"]
     yield Lines("frontier", caption, lines, axis, search["utility"], x_threshold=threshold, points=points)
-    columns = [
-        Column("Score", "score"),
-        Column("Cut-off", "cutoff", name_of),
-        Column("Impact ratio", "impact_ratio", phrases.ratio_writer(data)),
-        Column("Gain", "ratio_gain", "{:+.3f}".format),
-        Column(search["utility"].capitalize(), "utility", decimal),
-        Column("Change", "utility_change", "{:+.4f}".format),
-        Column("Note", "remark"),
-    ]
-    rows = [
-        found["held_out"] | found | {"remark": "confirmed" if found["confirmed"] else "not confirmed"}
-        for found in search["alternatives"]
-    ]
-    yield Table("Alternatives, on held-out rows", columns, rows)
+    yield _held_out(data, search)
     yield _frontier(data, search)
 
 
@@ -68,7 +55,17 @@ def before_and_after(data: ReportData) -> Iterator[Block]:
     rows = [row | {f"by {name}": value for name, value in row["impact_ratios"].items()} for row in practices]
     for row in rows:
         row["subgroup"] = row["rule"] if row["msd_significant"] or row["msd"] is None else "within chance"
-    yield Table("Each practice", columns, rows)
+    notes = []
+    if reason := compared["reason"]:
+        notes.append(f"{compared['utility'].capitalize()} and error rates are undefined: {reason}.")
+    elif unlabelled := practices[0]["unlabelled"]:
+        notes.append(
+            f"{compared['utility'].capitalize()} and error rates leave out the rows with no label "
+            f"({count(unlabelled)} under {practices[0]['name']}), and hold for all only if those are like the others."
+        )
+    if len({row["analyzed"] for row in practices} | {change["n"] for change in compared["changes"]}) > 1:
+        notes.append("Each line here covers the rows with that decision. What follows covers only those with both.")
+    yield Table("Each practice", columns, rows, notes)
     yield from (Paragraph(row["finding"]) for row in practices if row["finding"])
     for change in compared.get("changes", ()):
         yield Paragraph(change["summary"])
@@ -88,7 +85,11 @@ def _changes(data: ReportData, change: Row) -> Iterator[Table]:
         ]
 
     name = change["name"]
-    moved = [size_column(data), Column("Gain", "gains", count), Column("Lose", "loses", count)]
+    moved = [
+        Column(change["unit"].capitalize(), "n", count),
+        Column("Gain", "gains", count),
+        Column("Lose", "loses", count),
+    ]
     yield Table(f"Selection rates under {name}", [who, *moved, *columns("rate", percent, points)], rows)
     if ratios := [row for row in rows if row["ratio_before"] is not None or row["ratio_after"] is not None]:
         figures = columns("ratio", phrases.ratio_writer(data), "{:+.3f}".format)
@@ -99,6 +100,38 @@ def _changes(data: ReportData, change: Row) -> Iterator[Table]:
     ):
         if known := [row for row in rows if row.get(f"{measure}_before") is not None]:
             yield Table(f"{title} under {name}", [who, *columns(measure, percent, points)], known)
+
+
+def _held_out(data: ReportData, search: Row) -> Table:
+    columns = [
+        Column("Score", "score"),
+        Column("Cut-off", "cutoff", name_of),
+        Column("Current ratio", "current_ratio", phrases.ratio_writer(data)),
+        Column("New ratio", "impact_ratio", phrases.ratio_writer(data)),
+        Column("Gain", "ratio_gain", "{:+.3f}".format),
+        Column(search["utility"].capitalize(), "utility", decimal),
+        Column("Change", "utility_change", "{:+.4f}".format),
+        Column("At worst", "utility_change_low", "{:+.4f}".format),
+        Column("Note", "remark"),
+    ]
+    rows = [
+        found["held_out"]
+        | found
+        | {"current_ratio": found["current_held_out"]["impact_ratio"]}
+        | {"remark": "confirmed" if found["confirmed"] else "not confirmed"}
+        for found in search["alternatives"]
+    ]
+    notes = [
+        "Each score is tested on its own random half of the rows that have it. So the current ratio differs from "
+        "line to line, and from that on all rows. At worst is a lower confidence bound on the change."
+    ]
+    if search["rows"]["unlabelled"]:
+        notes.append(
+            f"{search['utility'].capitalize()} and its change cover only the rows with a label. The bound takes the "
+            "others to be like those whose decision changes in the same way, and at their worst at scores that the "
+            "labels do not reach."
+        )
+    return Table("Alternatives, on held-out rows", columns, rows, notes)
 
 
 def _frontier(data: ReportData, search: Row) -> Table:
@@ -120,7 +153,7 @@ def _frontier(data: ReportData, search: Row) -> Table:
     counted = search["rows"]
     notes = [
         f"{counted['analyzed']:,} of {counted['total']:,} rows have a current decision; "
-        f"{counted['unlabelled']:,} of those have no label and count only towards the impact ratio.",
+        f"{counted['unlabelled']:,} of those have no label and are left out of {search['utility']}.",
         *(f"{c['missing_score']:,} rows have no {c['score']}." for c in search["candidates"] if c["missing_score"]),
     ]
     if search["left_out_groups"]:

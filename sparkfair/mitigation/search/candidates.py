@@ -44,11 +44,14 @@ class Candidates:
         spec = _checked(next(iter(specs.values())) if specs else Spec.of(**counting))
         scores = {name: replace(Numbers.of(own, name), edges=()) for name, own in specs.items()}
         scores[names[0]] = Numbers.of(spec, names[0])
-        others = spec.scored_by(None).columns
-        table = open_dataset(data, list(dict.fromkeys([*others, *specs])))
+        others, alone = spec.scored_by(None).columns, len(scores) == 1
+        table = open_dataset(data, list(dict.fromkeys([*others, *specs])), only_to_count=alone)
         if table.design:
             raise OptionError("The search for alternatives takes whole rows, not a weighted sample. Give its source.")
         spec = table.defining(spec)
+        if alone:  # with no column to compute, the fastest readers can count
+            counts = checked_counts(count_with(table, spec, max_cells=options.max_cells))
+            return cls(spec, counts.marginal(spec.protected), scores)
         kept, stacked = {name: table.raw(name) for name in others}, spec.scored_by(_SCORE).within(_CANDIDATE).of_part()
         if spec.cutoff is not None:
             current = f"(selected at the cut-off {spec.cutoff:g})"
@@ -79,4 +82,6 @@ def _checked(spec: Spec) -> Spec:
     for name in ("weight", "strata", "stages", "probabilities"):
         if getattr(spec, name):
             raise OptionError(f"The search for alternatives does not take `{name}`.")
+    if spec.repeats:
+        raise OptionError(AlternativesOptions.refused["person"])
     return spec

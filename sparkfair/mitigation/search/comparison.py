@@ -10,8 +10,8 @@ from sparkfair.engines.opening import rereadable
 from sparkfair.errors import DataError, OptionError
 from sparkfair.impact.frames import number
 from sparkfair.impact.ratios import Impact, disparate_impact
-from sparkfair.mitigation.scores import counted, truth
-from sparkfair.mitigation.search.paired import Change, change_of
+from sparkfair.mitigation.scores import counted, truth, unit_of
+from sparkfair.mitigation.search.paired import Change, Paired
 from sparkfair.mitigation.search.results import FORMAT_VERSION, shown_ratio
 from sparkfair.mitigation.utility import Utility
 from sparkfair.options.analyses import Criteria
@@ -21,7 +21,7 @@ from sparkfair.options.spec import Spec
 from sparkfair.result import Result, Stored
 from sparkfair.subgroups.gaps import discrepancy
 from sparkfair.subgroups.maximum import msd
-from sparkfair.text import label
+from sparkfair.text import label, printable
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,11 @@ class Practice(Stored):
 
     name: str
     analyzed: int
+    unlabelled: int
+    """Those of them that lack the label, if there is one."""
     selection_rate: float
     utility: float | None
-    """None without a label."""
+    """None without a label, or if the labels followed a decision."""
     impact_ratios: dict[str, float | None]
     """For each protected attribute alone."""
     intersection_ratio: float | None
@@ -58,7 +60,10 @@ class Practice(Stored):
     @property
     def finding(self) -> str:
         failing = [by for by, ratio in self.impact_ratios.items() if ratio is not None and ratio < Criteria.threshold]
-        lines = [f"{self.name} is under four fifths by {', '.join(failing) or 'no attribute alone'}."]
+        below = (
+            f"under four fifths by {', '.join(failing)}" if failing else "not under four fifths by any attribute alone"
+        )
+        lines = [f"{self.name} is {below}."]
         for kind, verb in (("found", "has"), ("left", "leaves"), ("created", "creates")):
             if gaps := [gap for gap in self.gaps if gap.kind == kind]:
                 worst, count = (
@@ -79,6 +84,8 @@ class BeforeAndAfter(Result):
     """The practice before, then each one after."""
     changes: tuple[Change, ...]
     """Each practice after against the one before, if anybody has both decisions."""
+    reason: str | None = None
+    """Why there is no utility and are no error rates, though there is a label."""
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "kind": self.section, **super().to_dict()}
@@ -93,16 +100,26 @@ def before_and_after(data: Any, options: ComparisonOptions) -> BeforeAndAfter:
     """
     if options.given("costs") and not options.label:
         raise OptionError("`costs` need a `label`, which says who was truly qualified.")
-    utility = Utility.of(options.costs)
     specs = [Spec.given_in(options, outcome=name) for name in (options.before, *options.after)]
     with rereadable(data, (name for spec in specs for name in spec.columns)) as rows:
         first, *later = (counted(rows, spec) for spec in specs)
-        changes = [change_of(rows, first, counts, options.alpha) for counts in later]
-    practices = [_practice(first, None, utility), *(_practice(counts, first, utility) for counts in later)]
-    return BeforeAndAfter(utility.name, tuple(practices), tuple(filter(None, changes)))
+        pairs = [pair for counts in later if (pair := Paired.of(rows, first, counts))]
+    utility, reason = Utility.of(options.costs, unit_of(first.spec)), _label_obstacle([first, *later], pairs)
+    labelled = bool(options.label) and not reason
+    worth = utility if labelled else None
+    practices = [_practice(first, None, worth), *(_practice(counts, first, worth) for counts in later)]
+    changes = [pair.change(options.alpha, labelled) for pair in pairs]
+    return BeforeAndAfter(utility.name, tuple(practices), tuple(changes), reason)
 
 
-def _practice(counts: Counts, earlier: Counts | None, utility: Utility) -> Practice:
+def _label_obstacle(practices: list[Counts], pairs: list[Paired]) -> str | None:
+    """Labels that followed any one decision, or either of two, misstate the errors of all."""
+    found = [(counts.label_obstacle(), counts.spec.outcome) for counts in practices]
+    found += [(pair.label_obstacle(), f"{pair.counts.spec.outcome} or {pair.name}") for pair in pairs]
+    return next((printable(f"in {name}, {obstacle}") for obstacle, name in found if obstacle), None)
+
+
+def _practice(counts: Counts, earlier: Counts | None, utility: Utility | None) -> Practice:
     name, cells, known = str(counts.spec.outcome), counts.cells, truth(counts)
     (bad, good), (false_hits, hits) = (
         [mass[known == side].sum() for side in (0, 1)] for mass in (cells.mass, cells.mass * cells.favorable)
@@ -118,8 +135,9 @@ def _practice(counts: Counts, earlier: Counts | None, utility: Utility) -> Pract
     return Practice(
         name=name,
         analyzed=counts.rows.analyzed,
+        unlabelled=int(cells.n[known < 0].sum()),
         selection_rate=rate,
-        utility=float(utility.total(hits, false_hits, good, bad) / (good + bad)) if counts.spec.label else None,
+        utility=float(utility.total(hits, false_hits, good, bad) / (good + bad)) if utility else None,
         impact_ratios=margins,
         intersection_ratio=crossed.impact_ratio,
         msd=widest.value if widest else None,

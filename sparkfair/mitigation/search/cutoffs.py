@@ -12,7 +12,7 @@ from sparkfair.errors import DataError, LimitError, listing
 from sparkfair.impact.references import small_groups
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.mitigation.membership import group_labels
-from sparkfair.mitigation.scores import Scores, require_direction, truth
+from sparkfair.mitigation.scores import Scores, require_direction, require_labels, truth
 from sparkfair.mitigation.search.candidates import Candidates
 from sparkfair.mitigation.search.frontier import UNLABELLED, CutoffTable
 from sparkfair.mitigation.search.results import Alternative, Alternatives, Candidate
@@ -37,10 +37,12 @@ def alternatives(data: Any, options: AlternativesOptions) -> Alternatives:
     `data` is anything that `sf.count` takes, or Counts with a `score` and a `label`. The current practice is
     `outcome`, or a `cutoff` on the first score. The groups are the intersections of `protected`.
     """
-    max_loss, alpha, seed, utility = float(options.max_loss), options.alpha, options.seed, Utility.of(options.costs)
+    max_loss, alpha, seed = float(options.max_loss), options.alpha, options.seed
     criteria, (least, most) = Criteria(small_size=options.min_size), options.selection_rate
     candidates = Candidates.of(data, options)
     spec, counts = candidates.spec, candidates.counts
+    require_labels(counts)
+    utility = Utility.of(options.costs, spec.unit)
     by_cutoff = spec.cutoff is not None and not options.given("favorable_scores")
     high = (spec.favorable[0] if by_cutoff else options.favorable_scores) == "high"
     groups, cells, label = counts.groups(spec.protected), counts.cells, truth(counts)
@@ -78,10 +80,10 @@ def alternatives(data: Any, options: AlternativesOptions) -> Alternatives:
             cutoff = cutoffs[rung].item()
             new, old = held.points([rung], name, [cutoff], names, z) + held.points([-1], None, [None], names, z)
             gain = held.least_gain(rung, *(side[-1] for side in searched.extremes), z_test)  # type: ignore[call-arg]
-            change, error = (values[rung].item() for values in held.changes)
-            confirmed = gain > 0 and change - z_test * error >= -max_loss
+            change, least_change = held.changes[0][rung].item(), held.least_changes(z_test)[rung].item()
+            confirmed = gain > 0 and least_change >= -max_loss
             sql = _selects(name, cutoff, high, numbers)
-            found.append(Alternative(name, cutoff, sql, confirmed, new, old, gain, change, change - z_test * error))
+            found.append(Alternative(name, cutoff, sql, confirmed, new, old, gain, change, least_change))
 
     first = candidates.cells_of(0)
     today = ladder_of(np.bincount(row[first], cells.n[first], 6 * len(groups)))
@@ -92,6 +94,7 @@ def alternatives(data: Any, options: AlternativesOptions) -> Alternatives:
         alpha=alpha,
         seed=seed,
         high=high,
+        unit=spec.unit.many,
         rows=dataclasses.asdict(candidates.rows) | {"unlabelled": int(today.people[:, UNLABELLED].sum())},
         left_out_groups=tuple(np.array(names, object)[~judged]),
         current=today.points([-1], None if spec.cutoff is None else spec.score, [spec.cutoff], names, z)[0],
@@ -104,10 +107,10 @@ def _best_rung(searched: CutoffTable, held: CutoffTable, allowed: np.ndarray, ma
     """The rung with the highest ratio, among those far enough inside `max_loss` to be likely to be confirmed."""
     if not all(half.sizes.all() and half.people[:, :UNLABELLED].any() for half in (searched, held)):
         raise DataError("There are too few rows to hold half of them out. Use more rows, or raise `min_size`.")
-    (change, error), ratios = searched.changes, searched.ratios
+    (change, _), ratios = searched.changes, searched.ratios
     better = allowed & (ratios > np.nan_to_num(ratios[-1]))
     for margin in (z + _MARGIN, 0):
-        if len(rungs := np.flatnonzero(better & (change - margin * error >= -max_loss))):
+        if len(rungs := np.flatnonzero(better & (searched.least_changes(margin) >= -max_loss))):
             return int(rungs[np.lexsort((change[rungs], ratios[rungs]))[-1]])
     return None
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparkfair.mitigation.scores import ladder
+from sparkfair.mitigation.scores import beyond_labels, ladder
 from sparkfair.mitigation.utility import Utility
 from sparkfair.result import Stored
 from sparkfair.stats import intervals
@@ -56,8 +56,7 @@ class CutoffTable:
     @cached_property
     def selected(self) -> np.ndarray:
         """By group, label, current decision and practice."""
-        reached = ladder(self.people, self.high)
-        return np.concatenate([reached, reached[..., -1:] * [[0], [1]]], axis=-1)
+        return self._by_practice(self.people)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -93,10 +92,13 @@ class CutoffTable:
     @cached_property
     def changes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each practice's utility less the current one's, and the standard error of that paired difference."""
-        worth, selected = self.utility, self._labelled
-        gains = np.array([worth.false_positive - worth.true_negative, worth.true_positive - worth.false_negative])
-        added, dropped = selected[:, 0], selected[:, 1, -1:] - selected[:, 1]
-        return _mean(gains @ (added - dropped), gains**2 @ (added + dropped), selected[..., -2].sum())
+        gains, (added, dropped) = self._gains, _moved(self._labelled)
+        return _mean(gains @ (added - dropped), gains**2 @ (added + dropped), self._labelled[..., -2].sum())
+
+    def least_changes(self, z: float) -> np.ndarray:
+        """A lower confidence bound on each change in utility, both among the labelled rows and among all."""
+        (labelled, error), (everyone, spread) = self.changes, self._changes_for_everyone
+        return np.minimum(labelled - z * error, everyone - z * spread)
 
     def frontier(self, allowed: np.ndarray) -> np.ndarray:
         """The `allowed` rungs that no other beats on both utility and impact ratio, by rising ratio."""
@@ -147,9 +149,43 @@ class CutoffTable:
     def _labelled(self) -> np.ndarray:
         return self.selected[:, :UNLABELLED].sum(axis=0)
 
+    @cached_property
+    def _gains(self) -> np.ndarray:
+        """What selecting somebody adds to utility, by their label."""
+        worth = self.utility
+        return np.array([worth.false_positive - worth.true_negative, worth.true_positive - worth.false_negative])
+
+    @cached_property
+    def _changes_for_everyone(self) -> tuple[np.ndarray, np.ndarray]:
+        """`changes`, with the unlabelled taken to be like the labelled whose decision changes in the same way.
+
+        Where there are none of those, or at scores that the labels do not reach, they are taken at their worst.
+        """
+        people = self.people.sum(axis=0)
+        blind = people[UNLABELLED] * beyond_labels(people.sum(axis=0), people[:UNLABELLED].sum(axis=0))
+        ways = zip(_moved(self._by_practice(people)), _moved(self._by_practice(blind)), (1, -1), strict=True)
+        total = squares = np.zeros(self.selected.shape[-1])
+        for moved, beyond, sign in ways:
+            labelled, gains = moved[:UNLABELLED], sign * self._gains
+            unknown = np.where(labelled.any(axis=0), beyond, moved[UNLABELLED])
+            weight = (moved.sum(axis=0) - unknown) / labelled.sum(axis=0).clip(1)
+            total = total + weight * (gains @ labelled) + gains.min() * unknown
+            squares = squares + weight**2 * (gains**2 @ labelled) + gains.min() ** 2 * unknown
+        return _mean(total, squares, people.sum())
+
+    def _by_practice(self, people: np.ndarray) -> np.ndarray:
+        """From people by current decision and score, on the last two axes, to the selected."""
+        reached = ladder(people, self.high)
+        return np.concatenate([reached, reached[..., -1:] * [[0], [1]]], axis=-1)
+
     def _pairs(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         low, high = (side[at] for side in self.extremes)
         return self.by_group[low, at], self.sizes[low], self.by_group[high, at], self.sizes[high]
+
+
+def _moved(selected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whom each practice adds, and whom it drops."""
+    return selected[..., 0, :], selected[..., 1, -1:] - selected[..., 1, :]
 
 
 def _mean(total: np.ndarray, squares: np.ndarray, n: float) -> tuple[np.ndarray, np.ndarray]:

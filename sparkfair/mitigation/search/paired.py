@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,12 @@ from sparkfair.counts.counts import Counts
 from sparkfair.engines.dataset import Dataset
 from sparkfair.impact.ratios import disparate_impact
 from sparkfair.mitigation.membership import NO_OUTCOME, outcome_lookup
-from sparkfair.mitigation.scores import counted
+from sparkfair.mitigation.scores import counted, unit_of
 from sparkfair.options.analyses import SearchOptions
 from sparkfair.result import Stored
 from sparkfair.stats.arrays import divide
 from sparkfair.subgroups.residual import Residuals, Unexplained, unexplained
-from sparkfair.text import count, decimal, people, percent, some
+from sparkfair.text import Unit, count, decimal, joined, percent, some
 
 _AFTER = "(after)"
 _BEFORE_OF, _AFTER_OF = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
@@ -45,12 +46,18 @@ class Change(Stored):
     """
     loses_most: Unexplained
     """Its `expected` is its rate before, and its `observed` its rate after."""
+    gains_most: Unexplained
+    unit: Unit
+    """What `n` is a number of."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"unit": self.unit.many}
 
     @property
     def summary(self) -> str:
         sentences = [
-            f"Of {people(self.n)} with both decisions, {self.name} gives the favorable one to {count(self.gains)} who "
-            f"did not have it, and takes it from {count(self.loses)}."
+            f"Of {self.unit.counted(self.n)} with both decisions, {self.name} gives the favorable one to "
+            f"{count(self.gains)} that did not have it, and takes it from {count(self.loses)}."
         ]
         for moved in ("fell", "rose"):
             rows = self.groups[self.groups["ratio_moved"] == moved].sort_values("ratio_change", key=lambda x: -abs(x))
@@ -61,68 +68,100 @@ class Change(Stored):
             ]
             if named:
                 sentences.append(f"The impact ratio {moved} by more than chance explains for {some(named)}.")
-        if len(sentences) == 1:
-            sentences.append("No group's impact ratio changed by more than chance explains.")
-        return " ".join([*sentences, *self._subgroup()])
+        compared = self.groups.dropna(subset="ratio_change")["attribute"].unique().tolist()
+        if compared and len(sentences) == 1:
+            sentences.append(f"No impact ratio by {joined(compared, 'or')} alone changed by more than chance explains.")
+        return " ".join([*sentences, *self._subgroups()])
 
-    def _subgroup(self) -> Iterator[str]:
-        found = self.loses_most
-        if found.significant and found.rest_expected is not None and found.rest_observed is not None:
-            verb = "loses most" if found.observed < found.expected else "gains least"
-            yield (
-                f"The subgroup that {verb} is {found.rule} ({people(found.n)}): its rate goes from "
-                f"{percent(found.expected)} to {percent(found.observed)}, and that of the others from "
-                f"{percent(found.rest_expected)} to {percent(found.rest_observed)}."
-            )
-        if not found.optimal:
-            yield "The search for subgroups stopped at its time limit, so one that loses more could go unseen."
+    def _subgroups(self) -> Iterator[str]:
+        best, worst = self.gains_most, self.loses_most
+        for found, verb in (
+            (best, "gains most" if best.observed > best.expected else "loses least"),
+            (worst, "loses most" if worst.observed < worst.expected else "gains least"),
+        ):
+            if found.significant and found.rest_expected is not None and found.rest_observed is not None:
+                yield (
+                    f"The subgroup that {verb} is {found.rule} ({self.unit.counted(found.n)}): its rate goes from "
+                    f"{percent(found.expected)} to {percent(found.observed)}, and that of the others from "
+                    f"{percent(found.rest_expected)} to {percent(found.rest_observed)}."
+                )
+        if not (best.optimal and worst.optimal):
+            yield "The search for subgroups stopped at its time limit, so one that gains or loses more could go unseen."
 
 
-def change_of(rows: Dataset, before: Counts, after: Counts, alpha: float) -> Change | None:
-    """Counts the two decisions together. None if nobody has both."""
-    spec, decided = before.spec, rows.code(outcome_lookup(after))
-    both = rows.selected({name: rows.raw(name) for name in spec.columns} | {_AFTER: decided})
-    counts = counted(both, spec.within(_AFTER))
-    cells = counts.cells
-    side = np.array([int(level.name) for level in counts.attribute(_AFTER).levels])[cells.levels[_AFTER]]
-    paired = side != NO_OUTCOME
-    if not paired.any():
-        return None
-    pair = 2 * cells.favorable + np.where(paired, side, 0)
-    groups = pd.concat([_by_group(counts, name, pair, paired, alpha) for name in spec.protected], ignore_index=True)
-    z = divide(groups["ratio_change"].to_numpy(), groups.pop("ratio_error").to_numpy())
-    limit = NormalDist().inv_cdf(1 - alpha / 2 / max(1, int(np.isfinite(z).sum())))
-    groups["ratio_moved"] = pd.Series(
-        np.where(z < -limit, "fell", np.where(z > limit, "rose", np.array(None))), dtype=object
-    )
-    mass, changed = cells.mass[paired].astype(float), side[paired] != cells.favorable[paired]
-    residuals = Residuals(
-        attributes={name: counts.attribute(name) for name in spec.protected},
-        levels={name: cells.levels[name][paired] for name in spec.protected},
-        n=cells.n[paired],
-        mass=mass,
-        observed=mass * side[paired],
-        expected=mass * cells.favorable[paired],
-        squared=cells.mass_squared[paired] * changed.astype(float),
-    )
-    totals = np.bincount(pair, cells.n * paired, 4).astype(int).tolist()
-    worst = unexplained(residuals, SearchOptions(alpha=alpha))
-    return Change(str(after.spec.outcome), sum(totals), totals[_GAINS], totals[_LOSES], 1 - alpha, groups, worst)
+@dataclass(frozen=True)
+class Paired:
+    """Two decisions counted together. The old one is the outcome of `counts`."""
+
+    name: str
+    counts: Counts
+    after: np.ndarray
+    """For each cell, the new decision: 0, 1 or NO_OUTCOME."""
+
+    @classmethod
+    def of(cls, rows: Dataset, before: Counts, after: Counts) -> Paired | None:
+        """None if nobody has both decisions."""
+        spec, decided = before.spec, rows.code(outcome_lookup(after))
+        both = rows.selected({name: rows.raw(name) for name in spec.columns} | {_AFTER: decided})
+        counts = counted(both, spec.within(_AFTER))
+        side = np.array([int(level.name) for level in counts.attribute(_AFTER).levels])[counts.cells.levels[_AFTER]]
+        return cls(str(after.spec.outcome), counts, side) if (side != NO_OUTCOME).any() else None
+
+    def label_obstacle(self) -> str | None:
+        """Whether the labels followed being selected by either decision."""
+        return self.counts.label_obstacle(self.counts.cells.favorable | (self.after == 1))
+
+    def change(self, alpha: float, error_rates: bool) -> Change:
+        counts, paired = self.counts, self.after != NO_OUTCOME
+        pair = 2 * counts.cells.favorable + np.where(paired, self.after, 0)
+        tables = [_by_group(counts, name, pair, paired, alpha, error_rates) for name in counts.spec.protected]
+        groups = pd.concat(tables, ignore_index=True)
+        z = divide(groups["ratio_change"].to_numpy(), groups.pop("ratio_error").to_numpy())
+        limit = NormalDist().inv_cdf(1 - alpha / 2 / max(1, int(np.isfinite(z).sum())))
+        groups["ratio_moved"] = pd.Series(
+            np.where(z < -limit, "fell", np.where(z > limit, "rose", np.array(None))), dtype=object
+        )
+        totals = np.bincount(pair, counts.cells.n * paired, 4).astype(int).tolist()
+        residuals, each_way = self._residuals(paired), SearchOptions(alpha=alpha / 2)
+        return Change(
+            name=self.name,
+            n=sum(totals),
+            gains=totals[_GAINS],
+            loses=totals[_LOSES],
+            confidence=1 - alpha,
+            groups=groups,
+            loses_most=unexplained(residuals, each_way),
+            gains_most=unexplained(replace(residuals, high_is_good=False), each_way),
+            unit=unit_of(counts.spec),
+        )
+
+    def _residuals(self, paired: np.ndarray) -> Residuals:
+        cells, names = self.counts.cells, self.counts.spec.protected
+        mass, before, after = cells.mass[paired].astype(float), cells.favorable[paired], self.after[paired]
+        return Residuals(
+            attributes={name: self.counts.attribute(name) for name in names},
+            levels={name: cells.levels[name][paired] for name in names},
+            n=cells.n[paired],
+            mass=mass,
+            observed=mass * after,
+            expected=mass * before,
+            squared=cells.mass_squared[paired] * (after != before).astype(float),
+        )
 
 
 class _Pairs:
-    """Each group's people by their pair of decisions."""
+    """Each group's people by their pair of decisions. With `person`, `mass_squared` bounds what repeats can add."""
 
     def __init__(self, counts: Counts, group: np.ndarray, pair: np.ndarray, kept: np.ndarray) -> None:
         cells, size = counts.cells, 4 * (int(group.max()) + 1)
-        self.n, mass, squared = (
+        self.n, people, mass, squared = (
             np.bincount(4 * group + pair, amounts * kept, size).reshape(-1, 4)
-            for amounts in (cells.n, cells.mass, cells.mass_squared)
+            for amounts in (cells.n, cells.people, cells.mass, cells.mass_squared)
         )
         whole = mass.sum(axis=1)
         self.before, self.after = divide(mass @ _BEFORE_OF, whole), divide(mass @ _AFTER_OF, whole)
         # Half a person in each pair keeps an interval open where nobody's decision changed.
-        half = 0.5 * divide(squared.sum(axis=1), self.n.sum(axis=1))[:, None]
+        half = 0.5 * divide(squared.sum(axis=1), people.sum(axis=1))[:, None]
         self._shares = divide(squared + half, whole[:, None] ** 2)
 
     def variance(self, of_after: np.ndarray | float, of_before: np.ndarray | float, row: int | slice) -> np.ndarray:
@@ -134,7 +173,9 @@ class _Pairs:
         return ((after - before) ** 2 * self._shares[row]).sum(axis=1)
 
 
-def _by_group(counts: Counts, name: str, pair: np.ndarray, paired: np.ndarray, alpha: float) -> pd.DataFrame:
+def _by_group(
+    counts: Counts, name: str, pair: np.ndarray, paired: np.ndarray, alpha: float, error_rates: bool
+) -> pd.DataFrame:
     groups, everyone = counts.groups([name]), slice(None)
     names, pairs = groups.names()[name], _Pairs(counts, groups.grouping.ids, pair, paired)
     reference = (disparate_impact(counts, by=[name]).reference or {}).get(name)
@@ -156,7 +197,7 @@ def _by_group(counts: Counts, name: str, pair: np.ndarray, paired: np.ndarray, a
     variance += pairs.variance(after * per_after, before * per_before, top)
     add("ratio", before, after, variance)
     table["ratio_error"] = np.sqrt(variance)
-    if label := counts.spec.label:
+    if error_rates and (label := counts.spec.label):
         good, bad = (
             _Pairs(counts, groups.grouping.ids, pair, paired & (counts.cells.sides[label] == s)) for s in (1, 0)
         )

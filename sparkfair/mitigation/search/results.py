@@ -42,7 +42,9 @@ class Alternative(Stored):
     current_held_out: Point
     ratio_gain_low: float
     utility_change: float
+    """Among the rows with a label."""
     utility_change_low: float
+    """It allows for the rows without one too."""
 
     @property
     def ratio_gain(self) -> float | None:
@@ -60,6 +62,8 @@ class Alternatives(Result):
     alpha: float
     seed: int
     high: bool
+    unit: str
+    """What was counted: "rows", or "people" if that is known."""
     rows: dict[str, int]
     left_out_groups: tuple[str, ...]
     """Small and `(missing)` groups. They count towards utility, but not towards the impact ratio."""
@@ -89,11 +93,12 @@ class Alternatives(Result):
             )
         old, new = best.current_held_out, best.held_out
         rule = f"{new.score} {'>=' if self.high else '<'} {name_of(new.cutoff)}"
+        among = " among those with a label," if self.rows["unlabelled"] else ""
         return (
-            f"Selecting on {rule} raises the impact ratio from {shown_ratio(old.impact_ratio)} to "
-            f"{shown_ratio(new.impact_ratio)} on held-out rows. It changes {self.utility} by "
-            f"{best.utility_change:+.4f} and selects {new.selection_rate:.1%} of people, "
-            f"against {old.selection_rate:.1%} now."
+            f"On a held-out half of the rows, selecting on {rule} raises the impact ratio from "
+            f"{shown_ratio(old.impact_ratio)} to {shown_ratio(new.impact_ratio)}. There it changes {self.utility} by "
+            f"{best.utility_change:+.4f}{among} and selects {new.selection_rate:.1%} of {self.unit}, against "
+            f"{old.selection_rate:.1%} now. On all rows, the current ratio is {shown_ratio(self.current.impact_ratio)}."
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,7 +11,16 @@ from sparkfair.engines.opening import dataset_of
 from sparkfair.errors import DataError, OptionError
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.mitigation.membership import FittedGroups
-from sparkfair.mitigation.scores import BEYOND, Scores, ladder, require_direction, selects, truth
+from sparkfair.mitigation.scores import (
+    BEYOND,
+    Scores,
+    ladder,
+    require_direction,
+    require_labels,
+    require_labels_at_all_scores,
+    selects,
+    truth,
+)
 from sparkfair.mitigation.stages.stage import Lots, ScoreModel, ScoreStage
 from sparkfair.mitigation.stages.threshold_search import Bound, best_mixtures, best_rungs
 from sparkfair.mitigation.utility import Utility
@@ -62,6 +71,8 @@ class GroupThresholds(ScoreStage, Costs, Lots):
         counts, by = self._counts(dataset)
         groups, cells, label, name = counts.groups(by), counts.cells, truth(counts), str(counts.spec.score)
         scores, high = Scores.of(counts), self._high()
+        require_labels(counts)
+        require_labels_at_all_scores(counts)
         n, selected, hits, false_hits = (
             ladder(scores.histogram(groups.grouping.ids, len(groups), amounts), high)
             for amounts in (cells.n, cells.mass, cells.mass * (label == 1), cells.mass * (label == 0))
