@@ -22,6 +22,7 @@ from sparkfair.options.commands import NightlyOptions
 
 OPTIONS = {"protected": PROTECTED, "outcome": "approved", "favorable": 1}
 DAYS, ROUNDS, SEGMENTS = 365, 3, 20
+FEW = ["race", "sex", "age"]
 START = datetime.date(2024, 1, 1)
 
 
@@ -63,12 +64,12 @@ def change_test() -> Iterator[Row]:
         day.mkdir(parents=True)
         table = pd.DataFrame({name: rng.integers(size, size=rows) for name, size in sizes.items()})
         table.astype({"race": str, "sex": str}).to_parquet(day / "part-0.parquet")
-    few, last = ["race", "sex", "age"], START + datetime.timedelta(days - 1)
+    last = START + datetime.timedelta(days - 1)
     window = last - datetime.timedelta(29), last
     cases: dict[str, dict[str, Any]] = {
-        "three attributes": {"protected": few},
-        "six attributes, four of them numbers": {"protected": [*few, "tenure", "height", "income"]},
-        f"three attributes in {SEGMENTS} segments": {"protected": few, "segments": "model"},
+        "three attributes": {"protected": FEW},
+        "six attributes, four of them numbers": {"protected": [*FEW, "tenure", "height", "income"]},
+        f"three attributes in {SEGMENTS} segments": {"protected": FEW, "segments": "model"},
     }
     for index, (case, options) in enumerate(cases.items()):
         counting = {"state": folder / f"state-{index}", "day": "day", "outcome": "ok", "favorable": 1}
@@ -92,18 +93,25 @@ def segments(rows: int = 10_000_000 // SHRINK) -> Iterator[Row]:
         frame.selectExpr(*PROTECTED, "approved", f"concat('v', int(rand(600) * {SEGMENTS})) AS model").write.parquet(
             str(path)
         )
-    sources = {
-        "pandas": lambda: pd.read_parquet(path),
-        "Parquet": lambda: sf.Source(path, engine="local"),
-        "Spark": lambda: spark().read.parquet(str(path)),
-    }
-    for name, opened in sources.items():
-        data, size = opened(), f"{rows:,} rows, {name}"
-        counting, auditing = partial(sf.count, data, **OPTIONS), partial(sf.audit, data, **OPTIONS)
+    many = SCRATCH / f"segments-{10 * rows}"  # links to the same files, which no reader can know
+    if not many.exists():
+        many.mkdir()
+        for number, file in enumerate([*path.glob("*.parquet")] * 10):
+            os.link(file, many / f"part-{number}.parquet")
+    yield from _counts(pd.read_parquet(path), f"{rows:,} rows in pandas")
+    for folder, size in ((path, rows), (many, 10 * rows)):
+        yield from _counts(sf.Source(folder, engine="local"), f"{size:,} rows of Parquet")
+        yield from _counts(spark().read.parquet(str(folder)), f"{size:,} rows on Spark")
+    auditing = partial(sf.audit, sf.Source(many, engine="local"), **OPTIONS | {"protected": FEW})
+    ours, theirs = race(partial(auditing, segments="model"), auditing, rounds=2)
+    yield Row(f"audit {SEGMENTS} segments", f"{10 * rows:,} rows of Parquet", ours, "one audit", theirs, "3 attributes")
+
+
+def _counts(data: Any, size: str) -> Iterator[Row]:
+    for protected in (FEW, PROTECTED):
+        counting = partial(sf.count, data, **OPTIONS | {"protected": protected}, max_cells=10**7)
         ours, theirs = race(partial(counting, strata="model", categorical="model"), counting)
-        yield Row(f"count {SEGMENTS} segments", size, ours, "the count of one audit", theirs)
-        ours, theirs = race(partial(auditing, segments="model"), auditing, rounds=2)
-        yield Row(f"audit {SEGMENTS} segments", size, ours, "one audit", theirs)
+        yield Row(f"count {SEGMENTS} segments", size, ours, "one audit's count", theirs, f"{len(protected)} attributes")
 
 
 def _year(rows_a_day: int, engine: str) -> Iterator[Row]:

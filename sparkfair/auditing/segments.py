@@ -22,6 +22,8 @@ from sparkfair.report.segments import Unaudited, joined_report
 from sparkfair.subgroups.search.branching import compile_in_background
 
 _OF_ALL_TOGETHER = ("population", "ll144")
+_TIMES_THE_CELLS = 10
+"""Each segment has cells of its own, and all must come to the driver, so the default of `max_cells` is raised."""
 
 
 def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
@@ -33,7 +35,8 @@ def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
         compile_in_background()
         data = pinned(data)
         asked.say("Counting")
-        source, data = describe(data), checked_counts(count_with(data, spec, max_cells=asked.max_cells))
+        most = asked.given().get("max_cells", _TIMES_THE_CELLS * asked.max_cells)
+        source, data = describe(data), checked_counts(count_with(data, spec, max_cells=most))
     elif absent := [name for name in names if name not in data.spec.strata]:
         raise OptionError(f"These counts have no segments by {listing(absent)}. Count with that among the `strata`.")
     else:
