@@ -7,19 +7,21 @@ from typing import Any
 from sparkfair.auditing.decisions import of_decision
 from sparkfair.auditing.measuring import check_attributes
 from sparkfair.counts.counting import AnyCounts, checked_counts, count_with
+from sparkfair.counts.counts import Counts
 from sparkfair.counts.segments import pooled, segments_of
 from sparkfair.errors import DataError, OptionError, listing
 from sparkfair.io.snapshots import pinned
 from sparkfair.io.source import describe
-from sparkfair.judging.gates import least_rows, result_of
+from sparkfair.judging.gates import TRIPPED, Decision, least_rows, result_of
 from sparkfair.options.analyses import Criteria
 from sparkfair.options.audit import AuditOptions
-from sparkfair.options.gates import gates_of
+from sparkfair.options.gates import Gate, gates_of
 from sparkfair.options.presentation import Presentation
 from sparkfair.report.assembly import provenance
 from sparkfair.report.report import Report
 from sparkfair.report.segments import Unaudited, joined_report
 from sparkfair.subgroups.search.branching import compile_in_background
+from sparkfair.text import some
 
 _OF_ALL_TOGETHER = ("population", "ll144")
 _TIMES_THE_CELLS = 10
@@ -53,13 +55,38 @@ def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
         asked.say(f"Auditing {name}")
         try:
             parts[name] = of_decision(own, each, start)
-        except DataError as error:  # such as a segment in which everyone has the same outcome
-            parts[name] = Unaudited(own.rows.total, str(error))
+        except DataError as error:
+            parts[name] = Unaudited(own.rows.total, _obstacle(own) or str(error))
     report = joined_report(whole, parts, names, each.part(Criteria))
     shown = report.to_dict()
     decided = iter(shown["gates"])
-    shown["gates"] = [result_of(g, least_rows(counts, g)) if g.name == "rows" else next(decided) for g in gates]
+    shown["gates"] = [
+        result_of(gate, _least_rows(gate, counts, segments)) if gate.name == "rows" else next(decided) for gate in gates
+    ]
     shown["options"] |= {"alpha": asked.alpha, "segments": list(names), "fail_on": list(map(str, gates))}
     if not gates:
         del shown["options"]["fail_on"]
     return Report(shown | {"provenance": provenance(source, start, counts)}, report.results)
+
+
+def _obstacle(own: Counts) -> str | None:
+    """The options fit the other segments, so these are facts about this one, and no mistakes to correct."""
+    if not own.rows.analyzed:
+        return "No row has a usable outcome."
+    if own.has_both_outcomes:
+        return None
+    who = "Everyone" if own.cells.favorable.any() else "Nobody"
+    return (
+        f"{who} had the favorable outcome ({own.spec.unit.counted(own.rows.analyzed)}), so no groups can be compared."
+    )
+
+
+def _least_rows(gate: Gate, counts: Counts, segments: dict[str, Counts]) -> Decision:
+    """In every segment, however small."""
+    status, reason = least_rows(counts, gate)
+    if status == TRIPPED:
+        return status, reason
+    decisions = {name: least_rows(own, gate) for name, own in segments.items()}
+    if short := [name for name, decision in decisions.items() if decision[0] == TRIPPED]:
+        return TRIPPED, f"In {some(short)}. {decisions[short[0]][1]}"
+    return status, f"{reason} That holds in every segment too."

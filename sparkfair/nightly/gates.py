@@ -27,6 +27,8 @@ from sparkfair.schema import GateData, Row
 from sparkfair.subgroups.results import Discrepancy
 from sparkfair.text import printable, some
 
+_STALLED = UNDECIDED, "The window's latest days have no data."
+
 
 def for_window(fail_on: Any, counts: Counts) -> list[str]:
     """The gates to give the audit of the window."""
@@ -47,6 +49,8 @@ class Night:
     drift: Discrepancy | None
     incomplete: bool
     """Whether the night left something unmeasured that the window's report does not know of."""
+    stalled: bool
+    """Whether the window's latest days have no data, so that no gate can pass."""
 
     def gates(self, fail_on: Any) -> list[GateData]:
         shown = self.report.to_dict()
@@ -55,7 +59,8 @@ class Night:
         results = []
         for gate in gates_of(fail_on):
             own = of_window.get(str(_stand_in(gate)), (UNDECIDED, UNMEASURED))
-            results.append(result_of(gate, deciders[gate.name](gate, own) if gate.name in deciders else own))
+            decision = deciders[gate.name](gate, own) if gate.name in deciders else own
+            results.append(result_of(gate, _STALLED if self.stalled and decision[0] != TRIPPED else decision))
         return results
 
     @property

@@ -95,7 +95,8 @@ def summary(history: Row) -> list[str]:
     if days["removed"]:
         lines.append(f"Days that have left the source, and so the audit: {_some(days['removed'])}.")
     if window["days_without_data"]:
-        lines.append(f"{window['days_without_data']:,} of the window's {window['days']:,} days have no data.")
+        absent = _some([*map(_span, history["without_data"])])
+        lines.append(f"{window['days_without_data']:,} of the window's {window['days']:,} days have no data: {absent}.")
     if history["without_outcomes"]:
         empty = _some(history["without_outcomes"])
         lines.append(f"Days on which no row has a usable outcome, so that all are left out: {empty}.")
@@ -130,9 +131,8 @@ def summary(history: Row) -> list[str]:
 def _of_changes(watch: Row) -> Iterator[str]:
     if changes := watch["changes"]:
         first, last = (max(change[end] for change in changes) for end in ("first", "last"))
-        later = last if first < last else "a later day"
-        if any(change.get("borrowed_baseline") for change in changes):
-            later = f"a day by which the new segment has {LEAST_DAYS} days of its own"
+        enough = all(change["days"] > LEAST_DAYS for change in changes)
+        later = last if enough else f"a later day, once that leaves the baseline {LEAST_DAYS} days with outcomes"
         dates = f"`baseline_from` to {first} and `change_since` to {later}"
         yield f"A fall in selection rate is reported until it reverts. To accept it as the baseline, set {dates}."
     elif not watch["undecided"]:

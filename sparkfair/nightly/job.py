@@ -15,6 +15,7 @@ from sparkfair.io.source import describe
 from sparkfair.io.storage import fingerprint
 from sparkfair.judging.finding import graver
 from sparkfair.nightly import changes, history
+from sparkfair.nightly.absences import absences, stalled_since
 from sparkfair.nightly.drift import described, drift
 from sparkfair.nightly.gates import Night, for_window
 from sparkfair.nightly.labels import unlabelled, without_pending_labels
@@ -71,9 +72,10 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
         run.say("Testing for a change")
         watched = watch(store, run, (first, last), previous.get("watch"))
     drifted, drift_section = _drift(store, first if run.window else last, last, run)
-    omitted = _omitted(watched, has_labels=labelled is counts)
+    stalled = stalled_since(store.days, last)
+    omitted = _omitted(watched, stalled, has_labels=labelled is counts)
     shown = _completed(report.to_dict(), watched, omitted)
-    shown["gates"] = Night(report, tracked, watched, drifted, bool(omitted)).gates(run.fail_on)
+    shown["gates"] = Night(report, tracked, watched, drifted, bool(omitted), bool(stalled)).gates(run.fail_on)
     shown["options"] |= {"fail_on": [gate["gate"] for gate in shown["gates"]]} if run.fail_on else {}
     record = past.record(shown, tracked) | {"watch": watched and watched.record}
     days = [day for day in store.days if first <= day <= last]
@@ -97,6 +99,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
             "removed": sorted(str(day) for day in store.known.difference(store.days) if day),
             "reused": len(set(days).difference(store.counted)),
         },
+        "without_data": absences(days, first, last),
         "without_outcomes": _days_without_outcomes(store, first, last) if counts.rows.missing_outcome else [],
         "pending_labels": pending and {"lag": run.label_lag, "first": str(max(pending, first)), "last": str(last)},
         "previous": previous["day"],
@@ -118,8 +121,13 @@ def _with_lag(store: DailyCounts, first: datetime.date, pending: datetime.date, 
     return Counts.merged(filter(None, [settled, recent and unlabelled(recent)]))
 
 
-def _omitted(watched: Watch | None, has_labels: bool) -> list[str]:
+def _omitted(watched: Watch | None, stalled: Day, has_labels: bool) -> list[str]:
     omitted = [] if has_labels else ["Error rates are undefined, as nobody in the window is labeled qualified yet."]
+    if stalled:
+        omitted.append(
+            f"The feed may have stalled: the window has no data after {stalled}, and such a gap is not usual for it. "
+            "The latest days are not audited."
+        )
     if watched and (untested := watched.section["undecided"]):
         omitted.append(f"The test for a change since {watched.section['since']} is undecided, as {untested}.")
     return omitted

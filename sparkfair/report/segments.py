@@ -45,17 +45,14 @@ def joined_report(
     deciding = {name: part for name, part in audited.items() if name not in small}
     omitted = [name for name in failed if name not in small]
     unmeasured = [f"In {name}: {text}" for name, part in deciding.items() for text in part["unmeasured"]]
-    if omitted:
-        unmeasured.append(f"These segments could not be audited on their own: {some(omitted)}.")
+    unmeasured += [f"The segment {name} could not be audited on its own. {failed[name].reason}" for name in omitted]
     notes = [
         f"{counted(len(audited), 'segment was', 'segments were')} audited, and all "
         f"{unit.counted(data['rows']['analyzed'])} together. In a finding that names a segment, everyone else means "
         "the others in it. A finding that names none is about all together, and so are the sections after Segments."
     ]
     if small:
-        notes.append(
-            f"These segments have under {unit.counted(criteria.small_size)}, and decide no gate: {some(small)}."
-        )
+        notes.append(f"With under {unit.counted(criteria.small_size)}, these decide no gate but `rows`: {some(small)}.")
     revised = {
         "segments": section,
         "findings": findings,

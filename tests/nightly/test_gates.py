@@ -60,3 +60,20 @@ def test_error_rates_are_undecided_until_labels_come(lake):
     report = sf.audit_nightly(lake.path, state=lake.state, day="day", label="repaid", fail_on=gates, **lake.options)
     assert [gate["status"] for gate in report.to_dict()["gates"]] == ["undecided", "passed"]
     assert report.to_dict()["options"]["fail_on"] == gates
+
+
+def test_no_gate_passes_on_a_stalled_feed_but_a_usual_gap_is_none(night):
+    weekdays = [day(number, 0.6) for number in range(1, 18) if number % 7 not in (4, 5)]
+    gates = ["verdict", "impact_ratio<0.8", "rows<10", "rows<1000000"]
+    assert night(weekdays, 19, gates, window=7) == ["passed"] * 3 + ["tripped"]
+    assert night(weekdays, 20, gates, window=7) == ["undecided"] * 3 + ["tripped"]
+    assert night(weekdays[:8], 11, gates, window=7)[0] == "undecided"  # one earlier gap is no habit
+
+
+def test_days_without_data_are_named(lake):
+    for number in (1, 4):
+        lake.add(number)
+    report = sf.audit_nightly(lake.path, state=lake.state, day="day", window=7, until=lake.day(6), **lake.options)
+    opening = " ".join(str(report).split())
+    assert "have no data: 2024-01-01, 2024-01-03 to 2024-01-04, 2024-01-06 to 2024-01-07." in opening
+    assert "may have stalled: the window has no data after 2024-01-05" in opening

@@ -179,16 +179,18 @@ def test_a_change_stays_while_its_group_is_away_and_goes_if_its_rows_are_correct
 
 def test_a_change_can_be_accepted_as_the_baseline(night):
     table = days(60, "0.5 * (1 - 0.33 * (race == 'B') * (t >= 40)) * (1 - 0.5 * (race == 'B') * (t >= 56))")
-    advice = f"set `baseline_from` to {date(40)} and `change_since` to {date(45)}."
-    assert advice in " ".join(str(night(table, 45)).split())
-    accepted = {"baseline_from": date(40), "change_since": date(45)}
-    assert [status(night(table, last, **accepted)) for last in (46, 55, 59)] == [["resolved"], [], ["new"]]
+    advice = f"set `baseline_from` to {date(40)} and `change_since` to {date(47)}."
+    assert "once that leaves the baseline 7 days" in " ".join(str(night(table, 46)).split())
+    assert advice in " ".join(str(night(table, 47)).split())
+    accepted = {"baseline_from": date(40), "change_since": date(47)}
+    assert [status(night(table, last, **accepted)) for last in (48, 55, 59)] == [["resolved"], [], ["new"]]
 
 
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
         ({"change_since": date(3)}, "it needs 7 days"),
+        ({"baseline_from": date(SINCE - 6)}, "it needs 7 days"),
         ({"change_since": date(400)}, "no day from then on"),
         ({"max_cells": 200}, "too many cells"),
     ],
@@ -214,6 +216,7 @@ def test_suppression_withholds_figures_and_the_ends_of_ranges(night):
         "who": "race = C AND a range of age",
         "first": date(40),
         "last": date(45),
+        "days": 6,
     }
     assert "%" not in report.findings[0]["text"] and gate(report) == "tripped"
 

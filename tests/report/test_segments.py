@@ -85,9 +85,9 @@ def gates(rows, fail_on, **options):
     return [gate["status"] for gate in report.to_dict()["gates"]]
 
 
-def test_gates_hold_in_each_segment_but_rows_are_of_all_unless_they_name_it(traffic):
-    fail_on = ["rows<40000", "verdict:sex", "rows:model<1000", "verdict:race", "rows:model<3000"]
-    assert gates(traffic, fail_on) == ["passed", "tripped", "passed", "passed", "tripped"]
+def test_gates_hold_in_each_segment(traffic):
+    fail_on = ["rows<1500", "verdict:sex", "rows:model<1000", "verdict:race", "rows<3000", "rows:sex<1500"]
+    assert gates(traffic, fail_on) == ["passed", "tripped", "passed", "passed", "tripped", "tripped"]
 
 
 def test_a_small_segment_decides_no_gate_by_chance(traffic):
@@ -115,3 +115,9 @@ def test_a_gap_in_the_main_segment_is_told_once(traffic):
     assert [found["who"] for found in report.findings if "race" in found["who"]] == ["race = a, in model = stable"]
     worst = [part["worst_finding"] for part in report.to_dict()["segments"]["parts"]]
     assert worst == ["selection rate: race = a", "selection rate: sex = F"]
+
+
+def test_a_segment_that_refuses_everyone_is_no_mistake_in_the_options(traffic):
+    report = sf.audit(traffic.assign(y=traffic.y * (traffic.model != "canary")), **DECISION, segments="model")
+    [sentence] = report.to_dict()["unmeasured"]
+    assert "model = canary" in sentence and "Nobody had the favorable outcome" in sentence and "`" not in sentence

@@ -11,6 +11,7 @@ from sparkfair.nightly.watch.panel import Panel
 from sparkfair.text import label
 
 LEAST_DAYS = 7
+"""With outcomes, in any baseline."""
 
 
 class Subject(NamedTuple):
@@ -34,8 +35,7 @@ def in_segments(panel: Panel, names: Sequence[str], recent: int) -> Iterator[Sub
         own = of_entry == index
         days = np.flatnonzero(np.bincount(panel.day[own]))
         if days[-1] >= end and panel.days[days[-1]] >= recent:
-            before = days[days < end]
-            borrowed = bool(len(before) < LEAST_DAYS or before[-1] < start)
+            borrowed = bool(((days >= start) & (days < end)).sum() < LEAST_DAYS)
             levels = {name: panel.attributes[name].levels[panel.strata[name][cell]].name for name in names}
             yield Subject(label(levels), pooled.taken(own | (borrowed & (panel.day < end))), borrowed)
 

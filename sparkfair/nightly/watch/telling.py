@@ -131,10 +131,8 @@ def _subjects(
         return "no `protected` column has two groups"
     if end == len(panel.days):
         return "no day from then on has outcomes"
-    if end < LEAST_DAYS:
-        return f"it needs {LEAST_DAYS} days with outcomes before that day, to learn how days differ"
-    if start == end:
-        return "no day of the baseline has outcomes"
+    if end - start < LEAST_DAYS:
+        return f"it needs {LEAST_DAYS} days with outcomes in its baseline, and has {end - start}"
     return [Subject(None, panel), *in_segments(panel, run.segments, window[0].toordinal())]
 
 
@@ -155,6 +153,7 @@ def _measured(change: Change, detector: Detector, run: NightlyOptions) -> Row:
         "who": printable(" AND ".join(names)),
         "first": _written(change.first),
         "last": _written(change.last),
+        "days": int((panel.days >= change.first).sum()),
         "sql": rule.sql,
         "n": int(comparison.now.people @ inside),
         "rate": rate,
@@ -168,7 +167,7 @@ def _measured(change: Change, detector: Detector, run: NightlyOptions) -> Row:
 
 def _without_figures(shown: Row) -> Row:
     """Periods overlap the window and each other, so any count or rate could be subtracted from another."""
-    return dict.fromkeys(shown) | {name: shown[name] for name in ("who", "first", "last")} | {"points": []}
+    return dict.fromkeys(shown) | {name: shown[name] for name in ("who", "first", "last", "days")} | {"points": []}
 
 
 def _ratios(panel: Panel, inside: np.ndarray) -> list[Row]:
