@@ -192,18 +192,23 @@ class Counts:
 
         `favorable` puts another decision, given for each cell, in the outcome's place.
         """
-        cells = self.cells
-        favorable = cells.favorable if favorable is None else favorable
-        if self.spec.label is None or favorable.all() or not favorable.any():
+        if not (shares := self.labelled_shares(favorable)):
             return None
-        labelled = cells.n * (cells.sides[self.spec.label] >= 0)
-        sides = {"favorable": favorable, "unfavorable": ~favorable}
-        shares = {outcome: labelled[side].sum() / cells.n[side].sum() for outcome, side in sides.items()}
         fewer, more = sorted(shares, key=lambda outcome: shares[outcome])
         if shares[fewer] >= LEAST_LABELLED_RATIO * shares[more]:
             return None
         only = "almost only" if shares[fewer] else "only"
         return f"{only} people who had the {more} outcome have a label"
+
+    def labelled_shares(self, favorable: np.ndarray | None = None) -> dict[str, float]:
+        """How much of each outcome has a label. Empty without a label, or without both outcomes."""
+        cells = self.cells
+        favorable = cells.favorable if favorable is None else favorable
+        if self.spec.label is None or favorable.all() or not favorable.any():
+            return {}
+        labelled = cells.n * (cells.sides[self.spec.label] >= 0)
+        sides = {"favorable": favorable, "unfavorable": ~favorable}
+        return {outcome: labelled[side].sum() / cells.n[side].sum() for outcome, side in sides.items()}
 
     def by_inclusion(self) -> Counts:
         """Every row, with being analyzed at all as its favorable outcome."""

@@ -57,6 +57,8 @@ class Judgement:
     @cached_property
     def unmeasured(self) -> tuple[Sentence, ...]:
         gaps = list(omissions.in_tables(self.tables)) if self.tables else []
+        if self.tables and self.tables.error_rates:
+            gaps += omissions.in_labels(self.counts.blocks[0])
         if self.searches:
             gaps += omissions.in_searches(self.searches)
         if self.adjusted:

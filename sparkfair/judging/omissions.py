@@ -6,13 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sparkfair.counts.counts import Counts
 from sparkfair.impact import frames
 from sparkfair.impact.ratios import Impact
 from sparkfair.impact.tables import Tables
 from sparkfair.judging.finding import Quoted, Sentence
 from sparkfair.subgroups.results import Subgroups
-from sparkfair.text import crossed, joined, label, printable, some
+from sparkfair.text import crossed, joined, label, percent, printable, some
 from sparkfair.verdicts import UNDEFINED
+
+_UNEVEN = 0.5
 
 
 def in_tables(tables: Tables) -> Iterator[Sentence]:
@@ -34,6 +37,17 @@ def in_tables(tables: Tables) -> Iterator[Sentence]:
         unscored = scores.scores.means.n < 2
         yield from _lacking(
             f"Scores by {_by(scores.selection)}", scores.selection, unscored, "they have too few scores"
+        )
+
+
+def in_labels(counts: Counts) -> Iterator[Sentence]:
+    """Labels that mostly follow one outcome pull every group's error rates towards it, and so hide their gaps."""
+    shares = counts.labelled_shares()
+    if shares and not counts.label_obstacle() and min(shares.values()) < _UNEVEN * max(shares.values()):
+        yield Sentence(
+            f"A label is known for {percent(shares['favorable'])} of the favorable outcomes and "
+            f"{percent(shares['unfavorable'])} of the unfavorable ones. Error rates are of the labelled rows alone, "
+            "so they and their gaps may be far from everyone's."
         )
 
 

@@ -124,6 +124,8 @@ class FromRows(ModelOptions, PayOptions):
 class AuditOptions(Modelled, FromCounts, FromRows):
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.person and self.sample is not None:
+            raise OptionError("A sample is drawn row by row, so it cannot allow for `person`: drop `sample`.")
         if self.ll144 and self.sample is not None:
             raise OptionError("Local Law 144 tables count every person: drop `sample` or `ll144`.")
         if self.ll144 and self.person and self.segments:

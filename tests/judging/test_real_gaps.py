@@ -116,3 +116,15 @@ def test_what_could_not_be_measured_is_undecided(opening):
     assert report.to_dict()["gates"][0]["status"] == "undecided"
     with pytest.raises(sf.DataError, match="undefined"):
         sf.bootstrap(report.counts, "true_positive_rate")
+
+
+def test_labels_that_mostly_follow_one_outcome_clear_no_gate(opening):
+    table = lending(5_000).assign(y=lambda t: t.approved)
+
+    def audited(share_of_refused):
+        known = (table.y == 1) | (table.index % 20 < 20 * share_of_refused)
+        partly = table.assign(repaid=table.repaid.where(known))
+        return sf.audit(partly, protected="sex", label="repaid", fail_on="verdict", **DECISION)
+
+    assert "A label is known for 100.0% of the favorable outcomes and 1" in opening(audited(0.15))
+    assert [audited(share).to_dict()["gates"][0]["status"] for share in (0.15, 0.9)] == ["undecided", "passed"]

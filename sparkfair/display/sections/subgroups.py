@@ -101,7 +101,7 @@ def _maximum(msd: Row, held_out: Row | None) -> Iterator[Block]:
     if msd.get("sampled"):
         facts.append(("Found in", "a subsample, and then measured on all rows"))
     if msd.get("interval"):
-        confidence = f"{100 * (1 - msd['alpha']):g}% confidence"
+        confidence = f"{100 * (1 - msd['alpha']):.4g}% confidence"
         low, high = map(discrepancy_text, msd["interval"])
         facts.append(("In the population", f"from {low} to {high} ({confidence})"))
     if held_out and msd["significant"]:
