@@ -1,4 +1,4 @@
-"""Rewrite the generated parts of the manual from the code's declarations: python docs/generate.py
+"""Rewrite the generated parts of the manual from the code's declarations: make docs
 
 A page marks such a part with <!--generated:NAME--> and <!--end-->, where NAME is a function in `PARTS`.
 """

@@ -81,7 +81,7 @@ def test_the_notebook(spark, tmp_path, monkeypatch):
 def test_the_reference_is_current():
     regenerated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["regenerated"]
     stale = [page.name for page in MANUAL if regenerated(read(page)) != read(page)]
-    assert not stale, "run: python docs/generate.py"
+    assert not stale, "run: make docs"
 
 
 def test_the_manual_names_only_flags_that_exist(capsys):
