@@ -115,3 +115,10 @@ def test_the_command(rows, tmp_path, capsys):
     assert main(["before-and-after", str(tmp_path / "decided.csv"), *flags.split(), str(tmp_path / "out.json")]) == 0
     assert "Impact ratios under new" in capsys.readouterr().out
     assert json.loads((tmp_path / "out.json").read_text())["changes"][0]["loses_most"]["rule"] == "sex = F AND race = b"
+
+
+def test_a_ratio_that_rises_past_one_names_who_is_now_behind():
+    old = [1] * 600 + [0] * 400 + [1] * 580 + [0] * 420
+    table = pd.DataFrame({"sex": ["F"] * 1000 + ["M"] * 1000, "old": old, "new": [0] * 200 + old[200:]})
+    found = before_and_after(table, protected="sex", before="old", after="new", favorable=1)
+    assert "sex = M against F (from 0.967 to 1.450, which leaves F behind, at 0.690)" in " ".join(str(found).split())

@@ -61,12 +61,7 @@ class Change(Stored):
         ]
         for moved in ("fell", "rose"):
             rows = self.groups[self.groups["ratio_moved"] == moved].sort_values("ratio_change", key=lambda x: -abs(x))
-            named = [
-                f"{row.attribute} = {row.group} against {row.reference} "
-                f"(from {decimal(row.ratio_before)} to {decimal(row.ratio_after)})"
-                for row in rows.itertuples()
-            ]
-            if named:
+            if named := list(map(_ratio_moved, rows.itertuples())):
                 sentences.append(f"The impact ratio {moved} by more than chance explains for {some(named)}.")
         compared = self.groups.dropna(subset="ratio_change")["attribute"].unique().tolist()
         if compared and len(sentences) == 1:
@@ -87,6 +82,14 @@ class Change(Stored):
                 )
         if not (best.optimal and worst.optimal):
             yield "The search for subgroups stopped at its time limit, so one that gains or loses more could go unseen."
+
+
+def _ratio_moved(row: Any) -> str:
+    """The reference is that of the old decision, so a ratio that rises past 1 is no good news for it."""
+    span = f"from {decimal(row.ratio_before)} to {decimal(row.ratio_after)}"
+    if row.ratio_after > 1:
+        span += f", which leaves {row.reference} behind, at {decimal(1 / row.ratio_after)}"
+    return f"{row.attribute} = {row.group} against {row.reference} ({span})"
 
 
 @dataclass(frozen=True)
