@@ -34,6 +34,35 @@ class _Keyed:
     sums: dict[str, np.ndarray]
 
 
+@dataclass
+class _Table:
+    """Totals with a place for every key."""
+
+    n: np.ndarray
+    sums: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, parts: Sequence[_Keyed], space: int, key: np.ndarray | None = None) -> _Table:
+        """`key` may stand in for the keys of all the parts. Either all of those have an `n`, or none has."""
+        key = np.concatenate([part.key for part in parts], dtype=np.intp) if key is None else key
+        n = None if parts[0].n is None else np.concatenate([part.n for part in parts if part.n is not None])
+        sums = {name: np.bincount(key, np.concatenate([p.sums[name] for p in parts]), space) for name in parts[0].sums}
+        return cls(np.bincount(key, n, space), sums)
+
+    def plus(self, other: _Table | None) -> _Table:
+        if other:
+            self.n = np.add(self.n, other.n, out=self.n if self.n.dtype == other.n.dtype else None)
+            for name, totals in self.sums.items():
+                totals += other.sums[name]
+        return self
+
+    def occupied(self, keys: np.ndarray | None = None) -> _Keyed:
+        """`keys` gives the key of each place, if that is not its position."""
+        held = np.flatnonzero(self.n != 0)
+        sums = {name: totals[held] for name, totals in self.sums.items()}
+        return _Keyed(held.astype(np.int32) if keys is None else keys[held], self.n[held].astype(float), sums)
+
+
 def grouped(parts: Iterable[Rows]) -> Iterator[Rows]:
     """The same people in fewer rows: usually as one part, with a row for each cell.
 
@@ -59,6 +88,7 @@ class _Cells:
         self._radixes: dict[str, int] = {}
         self._waiting: list[_Keyed] = []
         self._summed: list[_Keyed] = []
+        self._dense: _Table | None = None
 
     def __len__(self) -> int:
         """At least this many cells are occupied."""
@@ -100,12 +130,18 @@ class _Cells:
         return math.prod(self._radixes.values())
 
     def _sum_waiting(self) -> None:
-        self._summed.append(_sum(self._waiting, self._space))
+        if _is_dense(self._waiting, self._space):  # such a table is added to in place, and thinned only at the end
+            self._dense = _Table.of(self._waiting, self._space).plus(self._dense)
+        else:
+            self._summed.append(_sum(self._waiting, self._space))
         self._waiting = []
 
     def _all(self) -> _Keyed:
         if self._waiting:
             self._sum_waiting()
+        if self._dense:
+            self._summed.append(self._dense.occupied())
+            self._dense = None
         if len(self._summed) > 1:
             self._summed = [_sum(self._summed, self._space)]
         return self._summed[0]
@@ -127,27 +163,20 @@ def _rows(parts: Sequence[_Keyed]) -> int:
     return sum(len(part.key) for part in parts)
 
 
+def _is_dense(parts: Sequence[_Keyed], space: int) -> bool:
+    return space <= 2 * _rows(parts)
+
+
 def _sum(parts: Sequence[_Keyed], space: int) -> _Keyed:
-    """One row for each key that holds somebody. Either all of the parts have an `n`, or none has."""
-    dense = space <= 2 * _rows(parts)
-    key = np.concatenate([part.key for part in parts], dtype=np.intp if dense else None)
-    n = None if parts[0].n is None else np.concatenate([part.n for part in parts if part.n is not None])
-    sums = {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums}
-    if dense:
-        keys = None
-    elif n is None and not sums:
+    """One row for each key that holds somebody."""
+    if _is_dense(parts, space):
+        return _Table.of(parts, space).occupied()
+    key = np.concatenate([part.key for part in parts])
+    if parts[0].n is None and not parts[0].sums:
         keys, people = np.unique(key, return_counts=True)
         return _Keyed(keys, people.astype(float), {})
-    else:
-        cells = group([key], [space], len(key))
-        keys, key = key[cells.sample], cells.ids
-    people = np.bincount(key, n)
-    held = np.flatnonzero(people != 0)
-    return _Keyed(
-        held.astype(parts[0].key.dtype) if keys is None else keys[held],
-        people[held].astype(float, copy=False),
-        {name: np.bincount(key, amounts)[held] for name, amounts in sums.items()},
-    )
+    cells = group([key], [space], len(key))
+    return _Table.of(parts, len(cells), cells.ids).occupied(key[cells.sample])
 
 
 def _packed(codes: Mapping[str, np.ndarray], radixes: Mapping[str, int]) -> np.ndarray:
