@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 _MOST_HARMLESS = 40
 _LIKE_AN_ID = re.compile(r"(?<![\d.])\d{7}|\d{3}[-/ ]\d+[-/ ]\d|[A-Za-z]-?\d{4}|\S@\S|.{120}", re.DOTALL)
+_DRESSED_FIGURE = re.compile(r"[+-]?([^\d.,+<>=-]{1,4})?[+-]?\d[\d.,\s']*([^\d.,+<>=-]{1,4})?")
 
 
 class SparkfairError(Exception):
@@ -35,6 +37,18 @@ class GateError(SparkfairError):
         self.gates = list(gates)
 
 
+@contextlib.contextmanager
+def explained_by(arguments: Iterable[Any]) -> Iterator[None]:
+    """Let a call's data add to an error what only it knows, as a `Source` does its filter."""
+    try:
+        yield
+    except (DataError, OptionError) as error:
+        for argument in arguments:
+            if hasattr(type(argument), "explaining"):
+                error.args = (argument.explaining(str(error)),)
+        raise
+
+
 def listing(values: Iterable[object], most: int = 12) -> str:
     """Quote the first few values for a message. `repr` keeps control characters inert."""
     shown = [repr(value) for value in values]
@@ -48,6 +62,18 @@ def values_seen(values: Iterable[object], most: int = 12) -> str:
     if len(found) > _MOST_HARMLESS or any(_LIKE_AN_ID.search(str(value)) for value in found):
         return f"{len(found):,} distinct values, not quoted as they could identify people" if found[1:] else "a value"
     return listing(found, most)
+
+
+def mending(strays: Iterable[object], otherwise: str) -> str:
+    """What to do about text among numbers. To call a figure missing for the way it is written would lose its row."""
+    figures = [found for value in strays if (found := _DRESSED_FIGURE.fullmatch(str(value).strip()))]
+    marks = sorted({mark.strip() for found in figures for mark in found.groups("")} - {""})
+    if not marks:
+        return otherwise
+    return (
+        f"Figures there are written with {values_seen(marks, 3)}, and a currency sign or a unit is not read. Remove it "
+        "in the file, so that the column holds plain numbers in one unit."
+    )
 
 
 def unknown(kind: str, name: object, known: Iterable[str], show: Callable[..., str] = listing) -> str:

@@ -17,6 +17,11 @@ TWO_DEVIATIONS = 2.0
 """The standard score past which courts have taken a gap as more than chance, with no correction."""
 ROUNDING = 1e-12
 """A figure this close to a threshold is at it, since sums of floats depend on the order of the rows."""
+TWO_ESTIMATES = (
+    "Who belongs to each group is known only as a probability. The first estimate shares each person among the "
+    "groups, which tends to understate a gap. The second, from a regression, can overstate one. The verdict and the "
+    "test of chance use the first."
+)
 
 
 def worst(found: Iterable[Any]) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from sparkfair.engines.dataset import Dataset
 from sparkfair.engines.recording import RecordingTable
 from sparkfair.engines.tally import Coded, numbers_of
-from sparkfair.errors import DataError, listing, values_seen
-from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
+from sparkfair.errors import DataError, listing, mending, values_seen
+from sparkfair.meaning.lookup import ABSENT, FAVORABLE, NEITHER, UNFAVORABLE, Lookup
 from sparkfair.options.spec import Spec
 from sparkfair.values import Value, key_of, name_of
 
@@ -35,10 +35,8 @@ def scores(column: Coded, spec: Spec) -> np.ndarray:
 
 
 def refuse_scores(name: str, strays: list[Value]) -> NoReturn:
-    raise DataError(
-        f"The score {name!r} must be a finite number, but it holds {values_seen(strays, 5)}. "
-        "List such values in `missing`, or correct them."
-    )
+    fix = mending(strays, "List such values in `missing`, or correct them.")
+    raise DataError(f"The score {name!r} must be a finite number, but it holds {values_seen(strays, 5)}. {fix}")
 
 
 def check_sides(name: str, column: Coded, spec: Spec) -> None:
@@ -49,11 +47,17 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
     good, bad = spec.sides(name)
     option = "label_favorable" if name == spec.label else "passing" if name in spec.stages else "favorable"
     seen = sorted({name_of(value) for value in column.values})
+    if FAVORABLE not in side and name == spec.selected:
+        raise DataError(
+            f"{name!r} is 0 in every row, so nobody was selected and there is nothing to compare. If that is wrong, "
+            "set `selected` to the column that says how many of a row's people had the favorable outcome."
+        )
     if FAVORABLE not in side:
+        fix = "end `reached` with" if spec.reached and name == spec.outcome else f"set `{option}` to"
         nobody = "nobody is qualified" if option == "label_favorable" else "nobody was selected"
         raise DataError(
             f"No row has {listing(good)} in {name!r}, so {nobody} and there is nothing to compare. If that is "
-            f"wrong, set `{option}` to one of the values seen: {values_seen(seen)}."
+            f"wrong, {fix} one of the values seen: {values_seen(seen)}."
         )
     others = {key_of(value) for value, s in zip(column.values, side, strict=True) if s == UNFAVORABLE}
     if len(others) > 1 and not bad:
@@ -63,6 +67,13 @@ def check_sides(name: str, column: Coded, spec: Spec) -> None:
             else "Name the unfavorable ones in `unfavorable`; rows with neither are left out and counted."
         )
         raise DataError(f"{name!r} has more than two values: {values_seen(seen)}. {fix}")
+
+
+def on_neither_side(name: str, column: Coded, spec: Spec) -> list[str]:
+    """The values in some row that are neither favorable nor unfavorable, the first spelling of each."""
+    held = np.bincount(column.codes, minlength=len(column.values)) > 0
+    values = [column.values[i] for i in np.flatnonzero(held & (sides(name, column, spec) == NEITHER)).tolist()]
+    return sorted({key_of(written): written for written in sorted(map(name_of, values), reverse=True)}.values())
 
 
 def sides_of_rows(table: Dataset | RecordingTable, spec: Spec, seen: Mapping[str, Coded] | None = None) -> Any:

@@ -10,11 +10,21 @@ from sparkfair.display import phrases
 from sparkfair.display.blocks import Section
 from sparkfair.display.choice import chosen
 from sparkfair.display.sections import controls
+from sparkfair.display.sections.method import filtered
 from sparkfair.display.sections.order import named_sections
-from sparkfair.schema import FindingData, ReportData, Row
+from sparkfair.schema import FindingData, ImpactData, ReportData, Row
 from sparkfair.text import count, counted, discrepancy_text, label, some
 from sparkfair.values import name_of
-from sparkfair.verdicts import CAUTION, INVESTIGATE, MONITOR, OK, SELECTION_RATE, TWO_DEVIATIONS, UNDEFINED
+from sparkfair.verdicts import (
+    CAUTION,
+    INVESTIGATE,
+    MONITOR,
+    OK,
+    SELECTION_RATE,
+    TWO_DEVIATIONS,
+    TWO_ESTIMATES,
+    UNDEFINED,
+)
 
 _LEADING = 8
 """How many findings are given in full before the rest are folded away."""
@@ -22,7 +32,7 @@ _MOST_ALSO_NAMED = 6
 
 
 class Told(NamedTuple):
-    """A finding as the opening tells it. `also` names the others of its topic."""
+    """A finding as the opening tells it. `also` names the others of its topic, and is shown apart from it."""
 
     severity: str
     who: str
@@ -113,7 +123,8 @@ def _findings(data: ReportData) -> tuple[list[Told], list[Told], list[Told]]:
     worst, further = [], []
     for first, *others in by_topic.values():
         named = [f"{other.who} ({other.severity})" for other in others]
-        worst.append(first._replace(also=f"Also flagged: {some(named, _MOST_ALSO_NAMED)}.") if others else first)
+        opener = "Separate findings, about other groups" if others[1:] else "A separate finding, about another group"
+        worst.append(first._replace(also=f"{opener}: {some(named, _MOST_ALSO_NAMED)}.") if others else first)
         further += others
     return worst[:_LEADING], worst[_LEADING:], [*worst[_LEADING:], *further]
 
@@ -157,6 +168,8 @@ def _key_figures(data: ReportData) -> list[KeyFigure]:
     if rows.get("analyzed") is not None:
         left_out = (rows.get("total") or rows["analyzed"]) - rows["analyzed"]
         remark = f"{count(left_out)} left out" if left_out else "none left out"
+        if filtered(data):
+            remark = f"chosen by a filter, and then {remark}"
         if (distinct := phrases.distinct_people(data)) is not None:
             repeated = f"in {unit.counted(rows['analyzed'])}, " if distinct != rows["analyzed"] else ""
             figures.append(KeyFigure("People", count(distinct), f"{repeated}{remark}"))
@@ -168,8 +181,7 @@ def _key_figures(data: ReportData) -> list[KeyFigure]:
     if margins and not withheld:
         lowest = min(margins, key=lambda table: table["impact_ratio"] or 0)
         ratio = phrases.ratio_writer(data)(lowest["impact_ratio"] or 0)
-        who = " against ".join(map(label, lowest["extremes"])) if lowest["extremes"] else f"by {lowest['by'][0]}"
-        figures.append(KeyFigure("Lowest ratio on one attribute", ratio, who))
+        figures.append(KeyFigure("Lowest ratio on one attribute", ratio, _about_lowest(data, lowest)))
     figures += map(KeyFigure._make, controls.key_figures(data))
     if msd := data.get("msd"):
         remarks = [msd["rule"] if msd["significant"] else "within chance"]
@@ -181,10 +193,56 @@ def _key_figures(data: ReportData) -> list[KeyFigure]:
     return figures
 
 
+def _about_lowest(data: ReportData, table: ImpactData) -> str:
+    """Whose ratio it is, and any other ratio that the opening gives for the same group."""
+    if not table["extremes"]:
+        return f"by {table['by'][0]}"
+    text, write = " against ".join(map(label, table["extremes"])), phrases.ratio_writer(data)
+    row = next(row for row in phrases.named(table["groups"], table["by"]) if row["levels"] == table["extremes"][0])
+    if other := row.get("compared_with"):
+        why = "wider" if row["compared_ratio"] < table["impact_ratio"] else "more certain"
+        text += f", the reference; its verdict rests on a {why} gap, {write(row['compared_ratio'])} against {other}"
+    if row.get("regression_ratio") is not None:
+        text += f"; the second estimate against the reference is {write(row['regression_ratio'])}"
+    return text
+
+
 def _caveats(data: ReportData) -> list[str]:
     gates = [f"Gate {g['gate']} {g['status']}: {g['reason']}" for g in data["gates"] if g["status"] != "passed"]
     history = (data.get("history") or {}).get("summary", ())
-    return [*controls.cautions(data), *data["unmeasured"], *_within_chance(data), *gates, *history, *data["notes"]]
+    doubts = [*_second_estimates(data), *controls.cautions(data), *data["unmeasured"], *_within_chance(data)]
+    return [*doubts, *gates, *history, *data["notes"]]
+
+
+def _second_estimates(data: ReportData) -> Iterator[str]:
+    """For groups given by probabilities, what the second estimate shows and no finding has told."""
+    threshold, write = phrases.criteria_of(data)["threshold"], phrases.ratio_writer(data)
+    differing, lacking = [], []
+    for table in data["impact"]:
+        for row in phrases.named(table["groups"], table["by"]):
+            first, second, who = row.get("impact_ratio"), row.get("regression_ratio"), label(row["levels"])
+            if "regression_ratio" not in row or first is None or row["role"] in ("reference", "missing"):
+                continue
+            if second is None:
+                lacking += [who] * (len(table["by"]) == 1)
+            elif (first < threshold) != (second < threshold) and not _has_second_estimate(data, who):
+                differing.append(f"{who} ({write(first)} by the first, {write(second)} by the second)")
+    if differing:
+        yield (
+            f"Two estimates of the impact ratio disagree on whether it is under {phrases.threshold_name(data)}: "
+            f"{some(differing, _MOST_ALSO_NAMED)}. {TWO_ESTIMATES}"
+        )
+    if lacking:
+        yield (
+            f"The gap may be wider than is shown for {some(lacking)}, since sharing people among groups by their "
+            "probabilities tends to understate it. There is no second estimate to check it by, as these probabilities "
+            "cannot tell the groups' own rates apart."
+        )
+
+
+def _has_second_estimate(data: ReportData, who: str) -> bool:
+    evidence = (each for finding in data["findings"] for each in finding["evidence"])
+    return any(e["who"] == who and e["measure"] == SELECTION_RATE and TWO_ESTIMATES in e["text"] for e in evidence)
 
 
 def _within_chance(data: ReportData) -> Iterator[str]:

@@ -22,7 +22,7 @@ from sparkfair.schema import ImpactData
 from sparkfair.stats import intervals
 from sparkfair.stats.arrays import spread
 from sparkfair.text import SAMPLE_NOTE, label, ratio_text, some
-from sparkfair.verdicts import CAUTION, SELECTION_RATE, TWO_DEVIATIONS
+from sparkfair.verdicts import CAUTION, SELECTION_RATE, TWO_DEVIATIONS, TWO_ESTIMATES
 
 
 @on_counts(ImpactOptions)
@@ -155,7 +155,7 @@ class Impact(TableResult):
         compared, standings = self.comparisons, self.comparisons.standings
         rates, threshold = compared.rates, compared.criteria.threshold
         remarks = {
-            f"Weighting by probabilities shrinks gaps, and `regression_ratio` is under {threshold:g}": (
+            f"Under {threshold:g} by the second estimate, though not by the first": (
                 standings.deciding & ~compared.fails & (compared.regression_ratio < threshold)
             ),
             "Past two standard deviations, though not significant by the test and the correction used here": (
@@ -179,6 +179,8 @@ class Impact(TableResult):
                 f"{self._name(i)} ({rates.unit.counted(rates.n[i])})" for i in np.flatnonzero(chosen).tolist()
             ]:
                 notes.append(f"{remark}: {some(named)}.")
+        if rates.regression is not None:
+            notes.append(TWO_ESTIMATES)
         return tuple(notes)
 
     @property

@@ -17,6 +17,8 @@ from sparkfair.options.kinds import ANYTHING, TEXT, checked, choice, refuse
 from sparkfair.text import joined, redacted
 from sparkfair.values import Value, name_of
 
+_WHERE, _ANY_FILTER = " where ", "any filter."
+_RAW_VALUES = "A filter applies to the values as they are in the file, and not to the names that `recode` gives them."
 _SETTINGS = checked("a mapping such as {'sep': ';'}", lambda value: isinstance(value, Mapping), "Mapping", "settings")
 
 
@@ -86,6 +88,20 @@ class Source(Options, kw_only=False):
         return self.where if isinstance(self.where, Mapping) else {}
 
     @property
+    def condition(self) -> str:
+        """The filter in words, or "" if there is none."""
+        kept = (f"{name} is {joined([name_of(value) for value in values], 'or')}" for name, values in self.kept.items())
+        return self.sql or " and ".join(kept)
+
+    def explaining(self, message: str) -> str:
+        """An error's message, with this filter named if it may be the cause."""
+        if self.where and _ANY_FILTER in message:
+            return f"{message.replace(_ANY_FILTER, f'the filter ({self.condition}).')} {_RAW_VALUES}"
+        if any(f"`recode`: Unknown attribute {name!r}" in message for name in self.kept) and _RAW_VALUES not in message:
+            return f"{message} {_RAW_VALUES}"
+        return message
+
+    @property
     def paths(self) -> list[str]:
         many = self.location if isinstance(self.location, list | tuple) else [self.location]
         if not all(isinstance(path, str | os.PathLike) for path in many):
@@ -112,7 +128,11 @@ def describe(data: Any) -> str:
         return kinds.get(library, f"{library} {type(data).__name__}")
     first, *others = data.paths
     more = f" and {len(others):,} more" if others else ""
-    kept = (f"{name} is {joined([name_of(value) for value in values], 'or')}" for name, values in data.kept.items())
-    where = f" where {data.sql or ' and '.join(kept)}" if data.where else ""
+    where = f"{_WHERE}{data.condition}" if data.where else ""
     version = "" if data.as_of is None else f" {'at version' if isinstance(data.as_of, int) else 'as of'} {data.as_of}"
     return f"{redacted(first) or data.format}{more}{version}{where}"
+
+
+def names_a_filter(description: str) -> bool:
+    """Whether what `describe` wrote, which is all that a stored report keeps of its source, has a filter."""
+    return _WHERE in description

@@ -17,7 +17,7 @@ from sparkfair.judging.sentences import Writer
 from sparkfair.text import Unit, count, decimal, joined, printable, ratio_text
 from sparkfair.verdicts import SELECTION_RATE
 
-_STRATA = (Quoted("strata"),)
+_STRATA: tuple[Quoted, ...] = (Quoted("strata"),)
 
 
 def in_decisions(tables: Tables, writer: Writer) -> Iterator[Finding]:
@@ -29,7 +29,7 @@ def in_decisions(tables: Tables, writer: Writer) -> Iterator[Finding]:
         if strata is None:
             yield from found.values()
             continue
-        yield from (finding.saying(_held_equal(strata, i)) for i, finding in found.items())
+        yield from (finding.saying(_held_equal(strata, i, rows)) for i, finding in found.items())
         yield from _adjusted(strata, found, counts, writer)
         within = strata.within
         rows = Rows(counts, writer, "strata", strata.by, within.rates.names, within.standings)
@@ -49,7 +49,7 @@ def rows_of(impact: Impact, section: str, counts: AnyCounts, writer: Writer) -> 
     return Rows(counts, writer, section, impact.by, impact.comparisons.rates.names, impact.comparisons.standings)
 
 
-def _held_equal(part: StratifiedImpact, group: int) -> Sentence:
+def _held_equal(part: StratifiedImpact, group: int, rows: Rows) -> Sentence:
     """What is left of a flagged group's gap when only people of the same stratum are compared."""
     crude, strata = part.pooled.comparisons, printable(joined(part.strata))
     adjusted = part.adjusted.against(int(crude.standings.against[group]))
@@ -69,13 +69,16 @@ def _held_equal(part: StratifiedImpact, group: int) -> Sentence:
     if (pooling == "reverses" or remaining >= 0.005) and not (high < 1 or low > 1):
         left += ", though chance could explain that"
     interval = f" ({decimal(low)} to {decimal(high)})" if np.isfinite([low, high]).all() else ""
+    whose, quotes = "the ratio", _STRATA
+    if (other := int(crude.standings.elsewhere[group])) >= 0:
+        whose, quotes = f"the ratio against {rows.name(other)}", (*_STRATA, rows.quoted(other))
     text = (
-        f"Among people of the same {strata}, the ratio is {ratio_text(ratio, crude.criteria.threshold)}{interval}: "
+        f"Among people of the same {strata}, {whose} is {ratio_text(ratio, crude.criteria.threshold)}{interval}: "
         f"{left}. {_compared(adjusted.compared_n[group], crude.rates.n[group], crude.rates.unit)}"
     )
     if pooling:
         text = f"Differences in {strata} account for {'this' if remaining < 0.005 else 'most of this'} gap. {text}"
-    return Sentence(text, _STRATA)
+    return Sentence(text, quotes)
 
 
 def _adjusted(

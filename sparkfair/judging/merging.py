@@ -15,12 +15,12 @@ from sparkfair.judging.people import People
 from sparkfair.judging.rows import SUBGROUPS
 from sparkfair.meaning.lookup import FAVORABLE
 from sparkfair.options.analyses import Criteria
+from sparkfair.text import printable
 
 _MOST = 0.5
 _NEARLY_ALL = 0.8
 _OF_SELECTION = ("impact", "subgroup", "adjusted", "stratum")
 _INTERSECTIONS = "intersections"
-_OUTPACED = Sentence("Most of this gap comes from the other group being ahead of everyone else.")
 _PREDICTED = Sentence("The separate effects of its conditions could account for that.")
 _WORSE = Sentence("It fares worse than the separate effects of its conditions predict.")
 
@@ -93,16 +93,16 @@ class _Merger:
         ]
         outpaced = self._is_outpaced(found)
         if (host := self._explaining(found, self.subgroups)) and not self._stands_out(found, host):
-            found = found.saying(_OUTPACED) if outpaced else found
+            found = _told_outpaced(found) if outpaced else found
             if graver(found.verdict, host.severity) and np.array_equal(inside, self._inside(host)):
                 self.subgroups[self.subgroups.index(host)] = found.absorbing(host)
             else:
                 self._absorb(self.subgroups, host, found)
         elif parts and (outpaced or not self.people.worse_than_its_parts(contrast)):
             gravest = min(parts, key=lambda part: (graver(found.verdict, part.severity), -part.size))
-            self._absorb(self.attributes, gravest, found.saying(_OUTPACED if outpaced else _PREDICTED))
+            self._absorb(self.attributes, gravest, _told_outpaced(found) if outpaced else found.saying(_PREDICTED))
         elif outpaced:
-            self.outpaced.append(replace(found, topic=_INTERSECTIONS).saying(_OUTPACED))
+            self.outpaced.append(_told_outpaced(replace(found, topic=_INTERSECTIONS)))
         else:
             self.subgroups.append(found.saying(_WORSE) if parts else found)
 
@@ -157,6 +157,12 @@ class _Merger:
 
     def _inside(self, finding: Finding) -> np.ndarray:
         return self.people.inside(_contrast(finding).rule)
+
+
+def _told_outpaced(found: Finding) -> Finding:
+    """The other group is named in the first sentence, and may be named again wherever that is shown."""
+    text = f"Most of this gap comes from {printable(str(_contrast(found).other))} being ahead of everyone else."
+    return found.saying(Sentence(text, found.sentences[0].quotes))
 
 
 def _without_people(findings: Sequence[Finding], accepted: Sequence[Finding] = ()) -> list[Finding]:

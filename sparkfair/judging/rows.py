@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,8 +16,9 @@ from sparkfair.impact.comparisons import Comparisons
 from sparkfair.impact.standings import Standings
 from sparkfair.judging.finding import Contrast, Finding, Quoted, Sentence
 from sparkfair.judging.sentences import RateGap, Writer
+from sparkfair.stats.arrays import divide
 from sparkfair.stats.tails import LOG_10
-from sparkfair.text import label
+from sparkfair.text import label, ratio_text
 from sparkfair.verdicts import INVESTIGATE
 
 MOST_PER_TABLE = 20
@@ -50,7 +52,16 @@ class Rows:
         """The group, and the one that its verdict rests on."""
         return self.quoted(position), self.quoted(self.standings.against[position])
 
-    def finding(self, position: int, kind: str, measure: str, size: float, sentences: Sequence[Sentence]) -> Finding:
+    def finding(
+        self,
+        position: int,
+        kind: str,
+        measure: str,
+        size: float,
+        sentences: Sequence[Sentence],
+        to_reference: float = math.nan,
+    ) -> Finding:
+        """`to_reference` is the ratio that the table prints for the group, if it has one."""
         standings, group = self.standings, frames.levels(self.names, position)
         rule, other = (
             _rule_of(frames.levels(self.names, i), self.counts) for i in (position, standings.against[position])
@@ -63,7 +74,7 @@ class Rows:
             who=label(group),
             topic=topic_of(self.by),
             size=float(size),
-            sentences=(*sentences, certainty),
+            sentences=(*sentences, certainty, *self._why_elsewhere(position, to_reference)),
             names=self.quoted(position),
             group=group,
             contrast=None if rule is None else Contrast(rule, other, standings.log_tests(position)),
@@ -78,7 +89,34 @@ class Rows:
         for i in self.flagged(size):
             figures = rates.n[i], rates.rate[i], rates.rate[against[i]], compared.compared_ratio[i]
             gap = RateGap(*figures, f"for {self.name(against[i])}", self.standings.verdicts[i], self.both(i))
-            yield i, self.finding(i, kind, measure, gap.size, write(gap))
+            sentences = list(write(gap))
+            if rates.regression is not None and kind != "left_out":  # whose sentence gives no ratio
+                second = float(divide(rates.regression[i], rates.regression[against[i]]))
+                sentences += self.writer.second_estimate(gap, second)
+            yield i, self.finding(i, kind, measure, gap.size, sentences, compared.ratio[i])
+
+    def _why_elsewhere(self, position: int, to_reference: float) -> Iterator[Sentence]:
+        """An aside for a verdict that does not rest on the reference, and so not on the table's own figure."""
+        standings, pairing = self.standings, self.standings.pairing
+        if standings.elsewhere[position] < 0:
+            return
+        quotes, reference = list(self.both(position)), int(pairing.reference[position])
+        if pairing.is_reference[position]:
+            there = "This group is itself the reference."
+        elif not pairing.paired[position]:
+            there = "The reference has no rows here."
+        else:
+            quotes.append(self.quoted(reference))
+            ratio = ratio_text(to_reference, self.writer.criteria.threshold) if math.isfinite(to_reference) else ""
+            figure = f"the ratio is {ratio}" if ratio else "the result is milder"
+            if not standings.differs_from_reference[position]:
+                figure += ", and chance could explain the difference"
+            there = f"Against the reference, {self.name(reference)}, {figure}."
+        yield Sentence(
+            "(This comparison is not with the table's reference: a group is tested against every group that is not "
+            f"small, and its most serious result counts. {there})",
+            tuple(quotes),
+        )
 
 
 def topic_of(attributes: Sequence[str]) -> str:

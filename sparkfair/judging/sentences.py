@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from sparkfair.judging.finding import Quoted, Sentence
 from sparkfair.options.analyses import Criteria
 from sparkfair.options.spec import Spec
 from sparkfair.text import PEOPLE, Unit, count, counted, p_phrase, percent, printable, ratio_text, threshold_name, times
-from sparkfair.verdicts import INVESTIGATE
+from sparkfair.verdicts import INVESTIGATE, TWO_ESTIMATES
 
 ADJUSTED_P = Quoted("adjusted p-values")
 
@@ -89,6 +90,18 @@ class Writer:
             f"{percent(1 - gap.other_rate)} {gap.others}. No other figure covers them, so those may misstate the gap."
         )
         return [Sentence(text, gap.quotes)]
+
+    def second_estimate(self, gap: RateGap, second: float) -> list[Sentence]:
+        """For a group given by probabilities, if its two estimates lie on different sides of the threshold."""
+        threshold = self.criteria.threshold
+        if math.isnan(second) or (second < threshold) == (gap.ratio < threshold):
+            return []
+        side = f"{'under' if second < threshold else 'not under'} {threshold_name(threshold)}"
+        texts = [
+            f"A second estimate of that ratio is {ratio_text(second, threshold)}, which is {side}.",
+            TWO_ESTIMATES,
+        ]
+        return [Sentence(text, gap.quotes) for text in texts]
 
     def sized(self, n: float, kind: str = "") -> str:
         """So many people, rows or decisions, whichever is known to be true."""

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
-from sparkfair.errors import OptionError, unknown
+from sparkfair.errors import OptionError, explained_by, unknown
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -147,9 +147,10 @@ class takes(Generic[Keywords, Declared]):
             named = [keywords.pop(each.name) for each in leading[len(arguments) :] if each.name in keywords]
             if len(arguments) + len(named) < len(leading):
                 raise TypeError(f"{function.__qualname__}() needs {' and '.join(each.name for each in leading)}")
-            options = self._declared(*arguments[len(leading) :], **keywords)
-            self.check((*arguments, *named)[0])
-            return function(*arguments[: len(leading)], *named, options)
+            with explained_by((*arguments, *named)):
+                options = self._declared(*arguments[len(leading) :], **keywords)
+                self.check((*arguments, *named)[0])
+                return function(*arguments[: len(leading)], *named, options)
 
         call.__signature__ = signature.replace(parameters=[*leading, *self._parameters()])  # type: ignore[attr-defined]
         call.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{described(self._declared)}"

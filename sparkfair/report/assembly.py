@@ -14,6 +14,7 @@ from typing import Any
 from sparkfair import __version__
 from sparkfair.counts.attribute import Attribute
 from sparkfair.counts.counting import AnyCounts
+from sparkfair.counts.outcomes import on_neither_side
 from sparkfair.design.strata import Design
 from sparkfair.errors import listing, values_seen
 from sparkfair.io.source import describe
@@ -25,6 +26,7 @@ from sparkfair.options.audit import ReportOptions
 from sparkfair.report.report import FORMAT_VERSION, Report
 from sparkfair.result import Result
 from sparkfair.schema import Row
+from sparkfair.text import counted
 from sparkfair.values import plain
 
 
@@ -87,7 +89,15 @@ def provenance(source: str, start: float, counts: AnyCounts) -> Row:
 
 
 def _absent(counts: AnyCounts, asked: ReportOptions) -> Iterator[str]:
-    """Values that are no group, and groups that are in no table because none of their rows could be analyzed."""
+    """Values that are no outcome or no group, and groups that are in no table as none of their rows was analyzed."""
+    spec = counts.spec
+    if counts.rows.other_outcome and not asked.suppress_below:
+        values = on_neither_side(spec.decision, counts.blocks[0].tally.columns[spec.decision], spec)
+        fix = "give it its place in `reached`" if spec.reached else "list it in `favorable` or `unfavorable`"
+        yield (
+            f"Left out as neither favorable nor unfavorable: {counted(counts.rows.other_outcome, 'row')} in which "
+            f"{spec.decision} holds {values_seen(values)}. To analyze such a value, {fix}."
+        )
     for name, attribute in counts.attributes.items():
         if words := attribute.taken_as_unknown:
             which = "some words" if asked.suppress_below else values_seen(words)

@@ -26,7 +26,7 @@ def test_the_planted_group_of_the_demo_is_told_once():
     report = sf.audit(lending(), protected=["race", "sex", "age"], outcome="approved", favorable=1)
     planted, outpaced = report.findings
     assert planted["who"] == "race = Black AND sex = Female AND age 50–69"
-    assert "Black" not in outpaced["who"] and "the other group being ahead of everyone else" in outpaced["text"]
+    assert "Black" not in outpaced["who"] and "Male AND age 60–69 being ahead of everyone else" in outpaced["text"]
 
 
 def test_an_intersection_that_its_parts_predict_is_no_finding():

@@ -96,7 +96,7 @@ def _markdown(block: Block, heading: str = "###") -> Iterator[str]:
 
 
 def _told(findings: Iterable[Told]) -> str:
-    return _list((f"{told.severity}, {told.who}", " ".join([*told.paragraphs, told.also]).strip()) for told in findings)
+    return _list((f"{told.severity}, {told.who}", " ".join(told.paragraphs)) for told in findings)
 
 
 def _list(items: Iterable[tuple[str, str]]) -> str:

@@ -99,7 +99,8 @@ def _opening(document: Document) -> Iterator[RenderableType]:
         yield Text.assemble(_text(told.severity, _COLOURS[told.severity]), "  ", _text(told.who, "bold"))
         yield from (Padding.indent(_text(paragraph), 2) for paragraph in told.paragraphs)
         if told.also:
-            yield Padding.indent(_text(told.also, "dim"), 2)
+            yield ""
+            yield _text(told.also)
     if document.unnamed:
         yield ""
         yield _text("These are given in full in the HTML and the JSON:")
@@ -122,11 +123,13 @@ def _block(block: Block, width: int, in_full: str) -> Iterator[RenderableType]:
     elif isinstance(block, Table):
         columns, cells, notes = _fitted(block, width).shown(_MOST_ROWS, in_full)
         table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        tight = sum(max(len(c.title), *(len(row[i]) for row in cells)) + 2 for i, c in enumerate(columns)) - 2 > width
         for i, column in enumerate(columns):
             # Names fold and figures stay whole: either would mislead with its end cut off.
             whole = max(len(row[i]) for row in cells) if column.kind != "text" else None
             justify: Any = "right" if column.write else "left"
-            table.add_column(_text(column.title), justify=justify, overflow="fold", min_width=whole)
+            most = max(whole, _TITLE_WIDTH, *map(len, column.title.split())) if tight and whole else None
+            table.add_column(_text(column.title), justify=justify, overflow="fold", min_width=whole, max_width=most)
         for row in cells:
             styles = [
                 _COLOURS.get(cell, "") if c.kind == "verdict" else "" for c, cell in zip(columns, row, strict=True)

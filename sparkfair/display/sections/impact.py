@@ -81,7 +81,8 @@ def size_column(data: ReportData, key: str = "n") -> Column:
 
 def ratio_columns(data: ReportData, title: str = "Ratio") -> list[Column]:
     ratio = Column(title, "impact_ratio", phrases.ratio_writer(data))
-    return [ratio, interval(phrases.interval_title(data), "impact_ratio", decimal)]
+    second = Column("Second estimate", "regression_ratio", phrases.ratio_writer(data))
+    return [ratio, interval(phrases.interval_title(data), "impact_ratio", decimal), second]
 
 
 def verdict_columns() -> list[Column]:
@@ -118,8 +119,9 @@ def _remark(data: ReportData, row: Row) -> str | None:
     remarks = [_ROLES.get(row.get("role", ""))]
     if other := row.get("compared_with"):
         ratio = row.get("compared_ratio")
-        how = "against" if ratio is None else f"at {phrases.ratio_writer(data)(ratio)} of"
-        remarks.append(f"tested {how} {other}")
+        figure = "" if ratio is None else f"a ratio of {phrases.ratio_writer(data)(ratio)} "
+        instead = "" if row.get("role") == "reference" else ", not against the reference"
+        remarks.append(f"the verdict is for {figure or 'the gap '}against {other}{instead}")
     return "; ".join(filter(None, remarks)) or None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sparkfair.display.blocks import Block, Column, Facts, Paragraph, Table, explanation
 from sparkfair.display.sections.impact import complement, rate_rows, verdict_columns
 from sparkfair.errors import listing
+from sparkfair.io.source import names_a_filter
 from sparkfair.schema import ImpactData, ReportData
 from sparkfair.text import count, crossed, percent
 from sparkfair.verdicts import FLAGGED
@@ -45,7 +46,8 @@ def rows(data: ReportData) -> Iterator[Block]:
     if "amounts" in data:
         kinds = [kinds[0], {"group": "Left out: no amount", "n": counted["total"] - counted["analyzed"]}, kinds[-1]]
     title = "Every row of the sample" if data.get("sample") else "Every row accounted for"
-    yield Table(title, [Column("Rows", "group"), Column("Number", "n", count)], kinds)
+    notes = ["A filter chose these rows. Those that it did not choose are not counted here."] if filtered(data) else []
+    yield Table(title, [Column("Rows", "group"), Column("Number", "n", count)], kinds, notes)
     yield from (_left_out(data, table) for table in data.get("left_out") or ())
     attributes = data.get("attributes") or ()
     if missing := [f"{a['name']}: {count(a['missing'])}" for a in attributes if a.get("missing")]:
@@ -57,6 +59,10 @@ def rows(data: ReportData) -> Iterator[Block]:
     ]
     columns = [Column("Attribute", "attribute"), Column("Group", "group"), Column("Spellings", "spellings")]
     yield Table("Spellings merged into one group", columns, merged)
+
+
+def filtered(data: ReportData) -> bool:
+    return names_a_filter((data.get("provenance") or {}).get("source", ""))
 
 
 def _left_out(data: ReportData, table: ImpactData) -> Table:
