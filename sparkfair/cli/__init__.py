@@ -7,12 +7,13 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sparkfair import __version__
 from sparkfair.cli import alternatives, audit, before_and_after, law144, pairs, sample
 from sparkfair.cli.console import report_error
-from sparkfair.errors import GateError, SparkfairError
+from sparkfair.cli.messages import as_typed, not_taken
+from sparkfair.errors import GateError, OptionError, SparkfairError
 from sparkfair.spark.failures import Outage, spark_errors
 from sparkfair.spark.sessions import own_spark
 
@@ -26,16 +27,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a cluster's locale may lack ℓ∞, or a group's script
+    parser, commands = _parsers()
     try:
-        args = _parser().parse_args(argv)
+        args, unknown = parser.parse_known_args(argv)
     except SystemExit as stop:
         return int(stop.code or RAN)
 
     try:
+        if unknown:
+            raise OptionError(not_taken(unknown, args.command, commands))
         with own_spark(), spark_errors():
             args.run(args)
     except SparkfairError as error:
-        report_error(error)
+        report_error(error, as_typed(error, args))
         return GATE_TRIPPED if isinstance(error, GateError) else FAILED if isinstance(error, Outage) else BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -50,7 +54,8 @@ def submit(command: str) -> None:
         sys.exit(code)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
+    """The whole command line's, and each command's by its name."""
     parser = argparse.ArgumentParser(
         prog="sparkfair",
         description="Audit decisions for bias at warehouse scale.",
@@ -58,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         f"{BAD_INPUT} bad input or configuration; {GATE_TRIPPED} a --fail-on gate tripped.",
     )
     parser.add_argument("--version", action="version", version=f"sparkfair {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
     for module in (audit, law144, sample, pairs, alternatives, before_and_after):
         module.register(commands)
-    return parser
+    return parser, commands.choices

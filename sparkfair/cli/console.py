@@ -16,12 +16,12 @@ def inform(message: str) -> None:
     print("sparkfair:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
 
 
-def report_error(error: Exception) -> None:
+def report_error(error: Exception, message: str) -> None:
     """One message. In a job's log its cause comes first, so that the message is still the last line."""
     if in_job():
         for line in cause_of(error).splitlines():
             print(printable(line.expandtabs(4)), file=sys.stderr)
-    inform(str(error))
+    inform(message)
 
 
 @contextlib.contextmanager

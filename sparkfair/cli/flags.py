@@ -28,11 +28,12 @@ class Flag(NamedTuple):
 
 
 def add_flags(parser: argparse.ArgumentParser, *classes: type[Options]) -> None:
+    parser.set_defaults(declared=classes)
     groups: dict[str, Any] = {}
     for option in (option for declared in classes for option in declared.declarations().values()):
         if (topic := option.owner.topic) not in groups and option.kind.form:
             groups[topic] = parser.add_argument_group(topic)
-        for name, flag in _flags(option).items():
+        for name, flag in flags_of(option).items():
             groups[topic].add_argument(
                 name, dest=name, help=flag.help.format(option.description).replace("%", "%%"), **flag.shape
             )
@@ -53,7 +54,7 @@ def options_in(args: argparse.Namespace, declared: type[Options]) -> dict[str, A
     """The keywords that the flags give."""
     found = {}
     for name, option in declared.declarations().items():
-        written = {key: (flag, getattr(args, key, None)) for key, flag in _flags(option).items()}
+        written = {key: (flag, getattr(args, key, None)) for key, flag in flags_of(option).items()}
         parts = {key: flag.read(key, value) for key, (flag, value) in written.items() if value is not None}
         if len(parts) > 1 and not all(isinstance(part, dict) for part in parts.values()):
             raise OptionError(f"Give only one of {' and '.join(parts)}.")
@@ -70,7 +71,7 @@ def source_of(location: str, args: argparse.Namespace) -> Source:
     return Source(location, **options_in(args, Source))
 
 
-def _flags(option: Read[Any, Any]) -> dict[str, Flag]:
+def flags_of(option: Read[Any, Any]) -> dict[str, Flag]:
     form, name = option.kind.form, option.flag or option.name.replace("_", "-")
     if form == "flag" and option.flag:  # the option's own name turns it on, and its `flag` off
         flags = [Flag({"action": "store_const", "const": False}, help="do not {} (the default)")]

@@ -68,6 +68,11 @@ class SummaryOptions(Categories, Statements, Heading, Progress):
     passing = reached = ordered = bins = categorical = None  # type: ignore[assignment]
     refused: ClassVar = {
         "weight": "Local Law 144 tables count people: use all the rows, and no `weight`.",
+        **dict.fromkeys(
+            ("reached", "stages", "passing"),
+            "The rule's tables are of one decision, the tool's. Give it as `outcome`, with every value that means "
+            "getting past the tool in `favorable` and the others in `unfavorable`.",
+        ),
         "method": "Drop `method`: a decision gives selection rates, a `score` gives scoring rates, and both give both.",
     }
 

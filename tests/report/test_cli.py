@@ -1,6 +1,7 @@
 import argparse
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import sparkfair as sf
 from sparkfair.cli import flags, main
+from sparkfair.cli.messages import as_typed
 from sparkfair.options.counting import CountOptions
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -73,7 +75,7 @@ def test_a_dash_prints_that_form_alone(run):
         ("loans.csv --protected race --outcome approved --favorable yes", "'0', '1'"),
         ("loans.csv --protected race --outcome always --favorable 1", "same outcome"),
         ("loans.csv --protected id --outcome approved --favorable 1", "'id'"),
-        ("loans.csv --protected race --outcome approved", "Give `favorable`"),
+        ("loans.csv --protected race --outcome approved", "Give --favorable"),
         ("loans.csv --protected race --outcome approved --favorable 1 --features incme", "Did you mean 'income'?"),
         ("loans.csv --protected race --outcome approved --favorable 1 --reference White", "KEY=VALUE"),
         ("loans.csv --protected age --outcome approved --favorable 1 --bins age old", "numbers"),
@@ -184,3 +186,42 @@ def test_adult_through_spark_submit(shared, tmp_path):
     done = process(submit, "--master", "local[2]", *arguments, SPARK_LOCAL_IP="127.0.0.1")
     assert done.returncode == 0 and "by sex: impact ratio 0.358" in done.stdout and "0.518, proved" in done.stdout
     assert "pyspark" in json.loads((tmp_path / "report.json").read_text())["provenance"]["versions"]
+
+
+def test_an_error_gives_flags_that_mend_it(run):
+    rows = "".join(f"{age},{i % 2}\n" for i, age in enumerate([*range(20, 70), 8888, -1] * 3))
+    Path("ages.csv").write_text(f"an age,y\n{rows}")
+    asked = ["audit", "ages.csv", "--protected", "an age", "--outcome", "y", "--favorable", "1"]
+    code, _, err = run(*asked)
+    assert code == 2 and "in --missing or in --known, as in --missing-in 'an age' -1 8888." in err
+    assert run(*asked, *shlex.split(err.rpartition("as in ")[2].strip(".\n")))[0] == 0
+    Path("audit.yml").write_text("protected: [an age]\n")
+    assert "`missing` or in `known`" in run(*asked, "--config", "audit.yml")[2]
+
+
+@pytest.mark.parametrize(
+    ("message", "typed"),
+    [
+        ("Set `label_favorable`, or favorable='low'.", "Set --label-favorable, or --favorable low."),
+        ("Set the option decimal=, or the option sep.", "Set --option decimal=, or --option sep=VALUE."),
+        ("A person's 'the `label`' is no `label`.", "A person's 'the `label`' is no --label."),
+        ("Use `sf.msd`, `cases` or `missing=(`.", "Use `sf.msd`, `cases` or `missing=(`."),
+    ],
+)
+def test_only_the_commands_own_options_become_flags(message, typed):
+    assert as_typed(sf.DataError(message), argparse.Namespace(declared=[CountOptions])) == typed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("ll144 loans.csv --reached a b c", "ll144 does not take --reached, which is for audit and nightly. The rule"),
+        ("ll144 loans.csv --weight=w", "use all the rows, and no --weight."),
+        ("pairs loans.csv --output o.csv --person id", "take --person, which is for audit, nightly and ll144.\n"),
+        ("audit loans.csv --protcted sex", "Did you mean '--protected'?"),
+        ("audit loans.csv sex", "what 'sex' belongs to"),
+    ],
+)
+def test_an_argument_that_a_command_lacks_is_explained(run, arguments, message):
+    code, _, err = run(*arguments.split())
+    assert code == 2 and message in err

@@ -63,7 +63,7 @@ def mark_of(found: Collection[str], chosen: str | None) -> str | None:
 def in_doubt(name: str, file: str) -> str:
     return (
         f"Column {name!r} of {file} does not show whether its decimal mark is a point or a comma: 1.234 and 1,234 can "
-        "each be read in two ways. Set the option decimal to '.' or ','."
+        "each be read in two ways. Set the option decimal=, for a comma, or the option decimal=. for a point."
     )
 
 
