@@ -17,7 +17,7 @@ from sparkfair.options.kinds import ANYTHING, TEXT, checked, choice, refuse
 from sparkfair.text import joined, redacted
 from sparkfair.values import Value, name_of
 
-_WHERE, _ANY_FILTER = " where ", "any filter."
+_ANY_FILTER = "any filter."
 _RAW_VALUES = "A filter applies to the values as they are in the file, and not to the names that `recode` gives them."
 _SETTINGS = checked("a mapping such as {'sep': ';'}", lambda value: isinstance(value, Mapping), "Mapping", "settings")
 
@@ -128,11 +128,6 @@ def describe(data: Any) -> str:
         return kinds.get(library, f"{library} {type(data).__name__}")
     first, *others = data.paths
     more = f" and {len(others):,} more" if others else ""
-    where = f"{_WHERE}{data.condition}" if data.where else ""
+    where = f" where {data.condition}" if data.where else ""
     version = "" if data.as_of is None else f" {'at version' if isinstance(data.as_of, int) else 'as of'} {data.as_of}"
     return f"{redacted(first) or data.format}{more}{version}{where}"
-
-
-def names_a_filter(description: str) -> bool:
-    """Whether what `describe` wrote, which is all that a stored report keeps of its source, has a filter."""
-    return _WHERE in description

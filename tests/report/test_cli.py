@@ -217,7 +217,7 @@ def test_only_the_commands_own_options_become_flags(message, typed):
     [
         ("ll144 loans.csv --reached a b c", "ll144 does not take --reached, which is for audit and nightly. The rule"),
         ("ll144 loans.csv --weight=w", "use all the rows, and no --weight."),
-        ("pairs loans.csv --output o.csv --person id", "take --person, which is for audit, nightly and ll144.\n"),
+        ("pairs loans.csv --output o.csv --person id", "pairs does not take --person, which is for audit, nightly"),
         ("audit loans.csv --protcted sex", "Did you mean '--protected'?"),
         ("audit loans.csv sex", "what 'sex' belongs to"),
     ],

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from sparkfair.display.blocks import Block, Column, Facts, Paragraph, Table, explanation
 from sparkfair.display.sections.impact import complement, rate_rows, verdict_columns
 from sparkfair.errors import listing
-from sparkfair.io.source import names_a_filter
 from sparkfair.schema import ImpactData, ReportData
 from sparkfair.text import count, crossed, percent
 from sparkfair.verdicts import FLAGGED
@@ -62,7 +61,8 @@ def rows(data: ReportData) -> Iterator[Block]:
 
 
 def filtered(data: ReportData) -> bool:
-    return names_a_filter((data.get("provenance") or {}).get("source", ""))
+    """The description of its source is all that a stored report keeps of a filter."""
+    return " where " in (data.get("provenance") or {}).get("source", "")
 
 
 def _left_out(data: ReportData, table: ImpactData) -> Table:
