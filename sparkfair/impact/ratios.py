@@ -179,7 +179,7 @@ class Impact(TableResult):
                 f"{self._name(i)} ({rates.unit.counted(rates.n[i])})" for i in np.flatnonzero(chosen).tolist()
             ]:
                 notes.append(f"{remark}: {some(named)}.")
-        if rates.regression is not None:
+        if np.isfinite(compared.regression_ratio).any():
             notes.append(TWO_ESTIMATES)
         return tuple(notes)
 
