@@ -31,7 +31,7 @@ class GivenScore(BaseEstimator):
         return np.asarray(x)[:, 0]
 
 
-def ask(peer: str, script: str, *arguments: object) -> str:
+def ask(peer: str, script: str, *arguments: object, patience: float | None = None) -> str:
     """The last line that one of the scripts beside this file prints."""
     home = SCRATCH / peer
     if not (home / "ready").exists():
@@ -39,7 +39,7 @@ def ask(peer: str, script: str, *arguments: object) -> str:
         subprocess.run([home / "bin" / "pip", "install", "-q", *PEERS[peer]], check=True)
         (home / "ready").touch()
     command = [home / "bin" / "python", Path(__file__).with_name(script), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=patience)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip().rpartition("\n")[2]
 

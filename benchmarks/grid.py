@@ -24,7 +24,7 @@ _DECISION = ["--outcome", "approved", "--favorable", "1"]
 _MODEL = ["--protected", "race", "sex", "--controls", *CONTROLS, "--reference", "race=White", "sex=Male"]
 _STATEMENTS = [
     *("--tool", "Screen", "--audit-date", "2026-03-01", "--distribution-date", "2025-01-01"),
-    *("--data-kind", "test", "--data-source", "Made up.", "--data-explanation", "Made up."),
+    *("--data-kind", "historical", "--data-source", "Made up.", "--data-explanation", "Made up."),
 ]
 COMMANDS = {
     "audit": ["audit", "--protected", *PROTECTED, *_DECISION],

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import subprocess
 from collections.abc import Iterator
 from functools import partial
 
@@ -23,6 +25,7 @@ from sparkfair.mitigation import DisparateImpactRemover, GroupThresholds, Reweig
 SIZES = (1_000, 1_000_000 // SHRINK)
 SEARCHES = {"pysubgroup": ["income4", "income9", "coverage14", "mobility12", "nh_vs_fl"], "detect": ["income4"]}
 SCANNED = ["AGE10", "SEX", "RAC1P", "MAR"]
+_START_UP = 4
 _INPUT = SCRATCH / "peer-input.npz"
 
 
@@ -87,8 +90,11 @@ def _searches() -> Iterator[Row]:
             table = table[table[column].isin(values)]
         table = table[names].assign(y=table[case["outcome"]] == case["favorable"])
         np.savez(_INPUT, y=table["y"], **{name: pd.factorize(table[name])[0] for name in names})
-        methods = ("DFS", "Apriori") if peer == "pysubgroup" else (peer,)
-        seconds, value = min(json.loads(ask(peer, "search_peers.py", method, _INPUT)) for method in methods)
+        seconds, value = json.loads(ask(peer, "search_peers.py", "DFS" if peer == "pysubgroup" else peer, _INPUT))
+        if peer == "pysubgroup":
+            with contextlib.suppress(subprocess.TimeoutExpired):  # by then it is the slower one
+                other = ask(peer, "search_peers.py", "Apriori", _INPUT, patience=seconds + _START_UP)
+                seconds = min(seconds, json.loads(other)[0])
 
         def ours(table: pd.DataFrame = table, names: list[str] = names) -> float:
             return sf.msd(sf.count(table, protected=names, categorical=names, outcome="y", favorable=True)).value

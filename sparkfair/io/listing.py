@@ -130,9 +130,15 @@ def table_log(folder: str, *, local: bool) -> str | None:
     if not local and not any_log_for_spark([folder]):
         return None
     for log, name in TABLE_LOGS.items():
-        if glob.glob(f"{glob.escape(folder)}/{log}") if local else exists_for_spark(join(literally(folder), log)):
+        if _holds(folder, log) if local else exists_for_spark(join(literally(folder), log)):
             return name
     return None
+
+
+def _holds(folder: str, pattern: str) -> bool:
+    """A lake has thousands of folders, and a glob costs several times as much as a look for its first name."""
+    first = f"{folder}/{pattern.partition('/')[0]}"
+    return os.access(first, os.F_OK) and bool(glob.glob(f"{glob.escape(folder)}/{pattern}"))
 
 
 def any_log_for_spark(folders: Sequence[str]) -> bool:

@@ -1,5 +1,8 @@
 """`sf.adjusted` against statsmodels, and on the designs that break a regression."""
 
+import pickle
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -134,6 +137,33 @@ def test_the_kernel_adds_up_blocks_and_tasks_in_four_scans(people, spark, tmp_pa
     expected = smf.logit(f"hired ~ {TERMS}", table).fit(disp=0)
     assert row(found)["coefficient"] == pytest.approx(expected.params["race[T.b]"])
     assert row(found)["std_error"] == pytest.approx(expected.bse["race[T.b]"], rel=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.classic
+def test_a_regressions_tasks_need_no_sparkfair(people, on_spark, sampled, monkeypatch):
+    from pyspark import cloudpickle
+
+    from sparkfair.engines.spark import executors, file_matrix
+
+    def elsewhere(spark, files, read, merge):
+        program = (
+            "import pickle, sys, pyarrow as pa; sys.modules.update(sparkfair=None, scipy=None); "
+            "read, files = pickle.load(sys.stdin.buffer); tasks = pa.record_batch([range(len(files.shares))], ['id']); "
+            "pickle.dump(list(read(files, [tasks])), sys.stdout.buffer)"
+        )
+        results = pickle.loads(
+            subprocess.check_output([sys.executable, "-c", program], input=cloudpickle.dumps((read, files)))
+        )
+        answered.extend(batch["declined"].null_count == len(batch) for batch in results)
+        return results
+
+    answered, table = [], people(3000)
+    monkeypatch.setattr(executors, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(file_matrix, "results_of", elsewhere)
+    found, expected = (sf.adjusted(t, **GROUPS, **PAY, controls=CONTROLS) for t in (on_spark(table), table))
+    assert answered == [True] * 3
+    assert row(found)["coefficient"] == pytest.approx(row(expected)["coefficient"])
 
 
 @pytest.mark.slow
