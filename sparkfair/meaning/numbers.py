@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sparkfair.spark.sql import as_number, literal
 from sparkfair.values import NUMBER_FORMS, NUMBERS, TRUTH, float32_twin, plain
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from sparkfair.options.spec import Spec
 
 _SPACES = r"[\s\p{Z}\x1c-\x1f\x85]"  # in Java, what str.strip removes
+_PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]{0,15})([.][0-9]+)?$"
+_MANY_VALUES = 500
 _NUMERIC_TYPES = ("tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "boolean")
 
 
@@ -37,12 +41,23 @@ class Numbers:
     def read(self, values: Sequence[Any] | np.ndarray) -> np.ndarray:
         if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
             numbers = values.astype(float, copy=False)
+        elif len(values) > _MANY_VALUES and set(map(type, values)) <= {str, type(None)}:
+            numbers = self.written(pa.array(values, pa.string()))
         else:
             numbers = np.array([self._number(value) for value in values], float)
         if len(self.missing):
             numbers = np.where(np.isin(numbers, self.missing), np.nan, numbers)
         for twin, edge in self._twins.items():
             numbers = np.where(numbers == twin, edge, numbers)
+        return numbers
+
+    def written(self, text: pa.Array) -> np.ndarray:
+        """The numbers as they are written, before any is taken for missing. Arrow reads the plain decimals."""
+        simple = pc.match_substring_regex(text, _PLAIN_DECIMAL).fill_null(False).to_numpy(zero_copy_only=False)
+        simple = simple & (self.form != "code")
+        numbers = np.empty(len(text))
+        numbers[simple] = text.filter(pa.array(simple)).cast(pa.float64()).to_numpy()
+        numbers[~simple] = [self._number(value) for value in text.filter(pa.array(~simple)).to_pylist()]
         return numbers
 
     def sql(self, column: str, kind: str) -> str:

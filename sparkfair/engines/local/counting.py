@@ -22,7 +22,6 @@ from sparkfair.options.spec import SAMPLE, Spec
 from sparkfair.spark.transfer import with_valid_text
 
 _THREADED_ROWS = 100_000
-_PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]{0,15})([.][0-9]+)?$"
 
 
 def tally_table(table: pd.DataFrame | pa.Table, spec: Spec, sample: str | None = None) -> Tally:
@@ -142,7 +141,7 @@ def distinct_or_all(column: pd.Series | pa.ChunkedArray, name: str) -> tuple[Any
 
 def floats(column: pd.Series | pa.ChunkedArray, name: str, numbers: Numbers | None = None) -> np.ndarray:
     numbers = numbers or Numbers()
-    if isinstance(column, pa.ChunkedArray) and is_text(column.type) and column.num_chunks and numbers.form != "code":
+    if isinstance(column, pa.ChunkedArray) and is_text(column.type) and column.num_chunks:
         return numbers.read(np.concatenate([_text_as_floats(chunk, name, numbers.form) for chunk in column.chunks]))
     values, positions = distinct_or_all(column, name)
     return numbers.read(values)[positions]
@@ -153,12 +152,8 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def _text_as_floats(text: pa.Array, name: str, form: str) -> np.ndarray:
-    """Arrow reads the plain decimals, which may all differ. `Numbers` judges the rest, once for each value."""
+    """Each distinct value is read once."""
     encoded = text if pa.types.is_dictionary(text.type) else text.dictionary_encode()
-    values = encoded.dictionary
-    plain = pc.match_substring_regex(values, _PLAIN_DECIMAL).fill_null(False).to_numpy(zero_copy_only=False)
-    numbers = np.full(len(values) + 1, np.nan)
-    numbers[:-1][plain] = values.filter(pa.array(plain)).cast(pa.float64()).to_numpy()
-    others = encode(with_valid_text(pa.table({name: values.filter(pa.array(~plain))}))[name], name)
-    numbers[:-1][~plain] = Numbers(form=form).read(others.values)[others.codes]
+    values = with_valid_text(pa.table({name: encoded.dictionary}))[name].chunk(0)
+    numbers = np.append(Numbers(form=form).written(values), np.nan)
     return numbers[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()]
