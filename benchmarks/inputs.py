@@ -14,7 +14,7 @@ SHARED = ROOT.parent / "shared" / "data"
 SHRINK = int(os.environ.get("BENCH_SHRINK", "1"))
 """The row counts of the large inputs are divided by this."""
 
-SEED = int(os.environ.get("BENCH_SEED", "2"))
+SEED = int(os.environ.get("BENCH_SEED", "101"))
 """Another gives other tables, with other shares and effects."""
 
 LEVELS = {"sex": 2, "race": 6, "marital": 4, "region": 5, "language": 3}

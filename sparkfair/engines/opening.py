@@ -68,10 +68,10 @@ def rereadable(data: Any, columns: Iterable[str | None]) -> Iterator[Dataset]:
     if table.design:
         names = list(dict.fromkeys([*names, table.design.removesuffix(DESIGN_SUFFIX), table.design]))
     with spark_errors():
-        yield (table is not data and _in_process(table, names)) or table.once(names)
+        yield (table is not data and in_process(table, names)) or table.once(names)
 
 
-def _in_process(table: Dataset, names: Sequence[str]) -> Dataset | None:
+def in_process(table: Dataset, names: Sequence[str]) -> Dataset | None:
     """A few small files are read once, here, where Spark would start a job for each pass."""
     if isinstance(table, LocalDataset):
         return table
