@@ -20,7 +20,7 @@ from sparkfair.engines.matrix import PERSON, Layout, Matrix
 from sparkfair.engines.opening import matrix_of, rereadable
 from sparkfair.engines.recording import RecordingTable
 from sparkfair.engines.tally import NUMERIC_SHARE
-from sparkfair.errors import DataError, LimitError, values_seen
+from sparkfair.errors import DataError, LimitError, mending, values_seen
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.adjusted import Modelled
@@ -292,17 +292,14 @@ class _Source:
         return table.where(x <= 0, _STRAY, states) if self.options.log and name == self.options.amount else states
 
     def _refuse_strays(self, name: str) -> None:
-        seen = values_seen(map(plain, self.table.tallied(self._states(name) == _STRAY, [name]).iloc[:, 0]), 5)
+        strays = [*map(plain, self.table.tallied(self._states(name) == _STRAY, [name]).iloc[:, 0])]
+        seen = values_seen(strays, 5)
         if name != self.options.amount:
-            raise DataError(
-                f"The control {name!r} is read as a number, but it also holds {seen}. List such values in `missing`, "
-                "or declare the column `categorical`."
-            )
+            advice = mending(strays, "List such values in `missing`, or declare the column `categorical`.")
+            raise DataError(f"The control {name!r} is read as a number, but it also holds {seen}. {advice}")
         kind, fix = ("a number over 0", ", drop `log`") if self.options.log else ("a number", "")
-        raise DataError(
-            f"The amount {name!r} must be {kind}, but it holds {seen}. List such values in `missing`{fix} or "
-            "correct them."
-        )
+        advice = mending(strays, f"List such values in `missing`{fix} or correct them.")
+        raise DataError(f"The amount {name!r} must be {kind}, but it holds {seen}. {advice}")
 
 
 def _state(name: str) -> str:

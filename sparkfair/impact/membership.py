@@ -23,6 +23,7 @@ from sparkfair.stats.arrays import divide
 from sparkfair.values import MISSING
 
 _ROUNDING = 0.005  # probabilities are often stored to two or three decimals
+_MOST_ERROR = 0.05  # the standard error past which a regression's rate says too little to be given
 
 
 class Totals(NamedTuple):
@@ -125,7 +126,12 @@ class Membership:
             products[:, given, given] = masses[:, given] - products[:, given].sum(axis=1)
         inverse = np.linalg.pinv(products, 1e-10, hermitian=True)
         identified = np.einsum("gij,gji->gi", inverse, products) > 1 - 1e-6
-        return np.where(identified, np.einsum("gij,gj->gi", inverse, hits).clip(0, 1), np.nan).ravel()
+        # Columns that are in proportion but for rounding pass that test, and give rates far outside 0 to 1.
+        weight = divide(total(self.cells.mass_squared * asked), total(self.cells.mass * asked))
+        error = 0.5 * np.sqrt(np.abs(np.einsum("gii->gi", inverse)) * weight[:, None])  # at most, whatever the rate
+        rates = np.einsum("gij,gj->gi", inverse, hits)
+        usable = identified & (error <= _MOST_ERROR) & (np.abs(rates - rates.clip(0, 1)) <= 3 * error)
+        return np.where(usable, rates.clip(0, 1), np.nan).ravel()
 
     @property
     def layers(self) -> tuple[tuple[np.ndarray, np.ndarray], ...]:

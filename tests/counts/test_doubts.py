@@ -58,3 +58,10 @@ def test_a_score_with_a_unit_is_not_called_missing(loans):
     with pytest.raises(sf.DataError, match="written with 'pts'") as raised:
         sf.count(loans.assign(s=[f"{x:.0f} pts" for x in loans.fico]), protected="g", score="s", **DECISION)
     assert "`missing`" not in str(raised.value)
+
+
+def test_pay_with_a_currency_sign_is_not_called_missing(loans):
+    table = loans.assign(pay=[f"3.{x:.0f},78 €" for x in loans.fico])
+    with pytest.raises(sf.DataError, match="written with '€'") as raised:
+        sf.audit(table, protected="g", amount="pay", favorable="high")
+    assert "`missing`" not in str(raised.value)

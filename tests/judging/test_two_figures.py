@@ -75,3 +75,13 @@ def test_a_hidden_reference_is_not_given_away(audited):
 def test_further_findings_stand_outside_the_first(audited, more, opener):
     report = audited(a=(6_000, 10_000), b=(200, 1_000), c=(400, 1_000), **more)
     assert f"\n\n{opener}: g = " in str(report) and f'</li>\n<li class="note">{opener}' in report.to_html()
+
+
+def test_probabilities_that_cannot_tell_groups_apart_give_no_second_estimate(opening):
+    random = np.random.default_rng(0)
+    p = random.beta(1, 5, 10_000).round(3)
+    table = pd.DataFrame({"p_b": p, "p_a": (0.85 * (1 - p)).round(3), "y": random.random(len(p)) < 0.8 - 0.15 * p})
+    report = sf.audit(table, outcome="y", favorable=1, probabilities={"g": {"a": "p_a", "b": "p_b"}})
+    groups = report.impact[0].groups
+    assert groups["regression_ratio"].isna().all() and groups["regression_rate"][1] == pytest.approx(0.65, abs=0.06)
+    assert "The gap may be wider than is shown for g = b" in opening(report)
