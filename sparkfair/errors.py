@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -62,6 +63,12 @@ def values_seen(values: Iterable[object], most: int = 12) -> str:
     if len(found) > _MOST_HARMLESS or any(_LIKE_AN_ID.search(str(value)) for value in found):
         return f"{len(found):,} distinct values, not quoted as they could identify people" if found[1:] else "a value"
     return listing(found, most)
+
+
+def is_figure_with_unit(value: object) -> bool:
+    """With a currency or a percent sign. Letters are as likely to be part of a code, such as a branch's."""
+    found = _DRESSED_FIGURE.fullmatch(str(value).strip())
+    return bool(found) and any(sign == "%" or unicodedata.category(sign) == "Sc" for sign in str(value))
 
 
 def mending(strays: Iterable[object], otherwise: str) -> str:

@@ -17,6 +17,7 @@ from sparkfair.io.source import describe
 from sparkfair.options.audit import AuditOptions, CompareOptions
 from sparkfair.options.counting import CountOptions, TwoSampleOptions
 from sparkfair.options.declared import takes
+from sparkfair.report.assembly import origin
 from sparkfair.report.report import Report
 from sparkfair.subgroups.search.branching import compile_in_background
 
@@ -43,7 +44,7 @@ def audit(data: Any, asked: AuditOptions) -> Report:
     if asked.segments:
         return by_segment(data, asked, start)
     if counted and data.spec.two_sample:
-        return compared(data, CompareOptions(**asked.given()), "two counted samples", start)
+        return compared(data, CompareOptions(**asked.given()), {"source": "two counted samples"}, start)
     return of_amount(data, asked, start) if asked.amount else of_decision(data, asked, start)
 
 
@@ -55,4 +56,5 @@ def compare(a: Any, b: Any, asked: CompareOptions) -> Report:
     a, b = pinned(a), pinned(b)
     asked.say("Counting")
     counts = count_two_samples(a, b, **asked.given(TwoSampleOptions))
-    return compared(counts, asked, f"A is {describe(a)} and B is {describe(b)}", start)
+    source = origin(a) | origin(b) | {"source": f"A is {describe(a)} and B is {describe(b)}"}
+    return compared(counts, asked, source, start)

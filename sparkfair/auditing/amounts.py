@@ -13,12 +13,11 @@ from sparkfair.controls.regression import Study
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.impact.tables import tables_of
 from sparkfair.io.snapshots import pinned
-from sparkfair.io.source import describe
 from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.judgement import Judgement
 from sparkfair.options.analyses import Criteria
 from sparkfair.options.audit import AuditOptions
-from sparkfair.report.assembly import assemble, provenance
+from sparkfair.report.assembly import assemble, origin, provenance
 from sparkfair.report.report import Report
 from sparkfair.subgroups.search.branching import compile_in_background
 
@@ -31,7 +30,7 @@ def of_amount(data: Any, asked: AuditOptions, start: float) -> Report:
     judged, counts = exact, publishable(exact.counts, asked)
     if counts is not exact.counts:
         judged, results = _amount_measured(data, asked, counts)
-    return assemble(judged, asked, provenance(describe(data), start, exact.counts), results, [], exact)
+    return assemble(judged, asked, provenance(origin(data), start, exact.counts), results, [], exact)
 
 
 def _amount_measured(data: Any, asked: AuditOptions, counts: AnyCounts | None) -> tuple[Judgement, dict[str, Any]]:

@@ -18,10 +18,10 @@ from sparkfair.impact.law144.tables import local_law_144
 from sparkfair.io.columns import resolve
 from sparkfair.io.opening import columns_in
 from sparkfair.io.snapshots import pinned
-from sparkfair.io.source import Source, describe
+from sparkfair.io.source import Source
 from sparkfair.judging.judgement import Judgement
 from sparkfair.options.audit import AuditOptions
-from sparkfair.report.assembly import assemble, provenance
+from sparkfair.report.assembly import assemble, origin, provenance
 from sparkfair.report.report import Report
 from sparkfair.sampling.drawing import draw_for_audit
 from sparkfair.subgroups.population import representation
@@ -74,7 +74,7 @@ def of_decision(data: Any, asked: AuditOptions, start: float) -> Report:
         judged, pooled = _with_controls(judged, rows, asked), exact is not judged
         exact = _with_controls(exact, rows, asked) if pooled else judged
         results["adjusted"] = judged.adjusted
-    run = provenance("counts" if counted else describe(data), start, counts)
+    run = provenance(origin(data), start, counts)
     return assemble(judged, asked, run, results, notes, exact)
 
 

@@ -21,12 +21,13 @@ from sparkfair.options.spec import Spec
 from sparkfair.report.assembly import assemble, provenance
 from sparkfair.report.report import Report
 from sparkfair.report.suppression.ranges import with_round_ends
+from sparkfair.schema import Row
 from sparkfair.subgroups.survey import search_subgroups
 
 _READABLE_GROUPS, _PAIRED_ATTRIBUTES = 100, 4
 
 
-def compared(counts: AnyCounts, asked: CompareOptions, source: str, start: float) -> Report:
+def compared(counts: AnyCounts, asked: CompareOptions, source: Row, start: float) -> Report:
     judged, results, notes = measured(publishable(counts, asked), asked)
     return assemble(judged, asked, provenance(source, start, counts), results, notes, unrounded(judged, counts, asked))
 

@@ -11,13 +11,12 @@ from sparkfair.counts.counts import Counts
 from sparkfair.counts.segments import pooled, segments_of
 from sparkfair.errors import DataError, OptionError, listing
 from sparkfair.io.snapshots import pinned
-from sparkfair.io.source import describe
 from sparkfair.judging.gates import TRIPPED, Decision, least_rows, result_of
 from sparkfair.options.analyses import Criteria
 from sparkfair.options.audit import AuditOptions
 from sparkfair.options.gates import Gate, gates_of
 from sparkfair.options.presentation import Presentation
-from sparkfair.report.assembly import provenance
+from sparkfair.report.assembly import origin, provenance
 from sparkfair.report.report import Report
 from sparkfair.report.segments import Unaudited, joined_report
 from sparkfair.subgroups.search.branching import compile_in_background
@@ -30,7 +29,7 @@ _TIMES_THE_CELLS = 10
 
 def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
     """One count serves all the audits, which share `alpha` evenly."""
-    source, names = "counts", asked.segments
+    source, names = origin(data), asked.segments
     if not isinstance(data, AnyCounts):
         spec = asked.spec().by_segment(names)
         check_attributes(asked, spec)
@@ -38,7 +37,7 @@ def by_segment(data: Any, asked: AuditOptions, start: float) -> Report:
         data = pinned(data)
         asked.say("Counting")
         most = asked.given().get("max_cells", _TIMES_THE_CELLS * asked.max_cells)
-        source, data = describe(data), checked_counts(count_with(data, spec, max_cells=most))
+        source, data = origin(data), checked_counts(count_with(data, spec, max_cells=most))
     elif absent := [name for name in names if name not in data.spec.strata]:
         raise OptionError(f"These counts have no segments by {listing(absent)}. Count with that among the `strata`.")
     else:

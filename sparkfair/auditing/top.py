@@ -9,9 +9,8 @@ from sparkfair.engines.opening import rereadable
 from sparkfair.errors import OptionError
 from sparkfair.impact.models.top import Top
 from sparkfair.io.snapshots import pinned
-from sparkfair.io.source import describe
 from sparkfair.options.audit import AuditOptions
-from sparkfair.report.assembly import provenance
+from sparkfair.report.assembly import origin, provenance
 from sparkfair.report.report import Report
 from sparkfair.schema import Row
 
@@ -30,7 +29,7 @@ def of_top(data: Any, asked: AuditOptions, start: float, audit: Callable[..., Re
             report = audit(table.added({top.name(score): top.decisions(table, spec)}), **options)
         else:
             report = audit(table.frame, **options, cutoff=top.cutoff(table, spec))
-    return _told(report, top, score, provenance(describe(data), start, report.counts))
+    return _told(report, top, score, provenance(origin(data), start, report.counts))
 
 
 def _told(report: Report, top: Top, score: str, run: Row) -> Report:

@@ -20,7 +20,7 @@ from sparkfair.engines.matrix import PERSON, Layout, Matrix
 from sparkfair.engines.opening import matrix_of, rereadable
 from sparkfair.engines.recording import RecordingTable
 from sparkfair.engines.tally import NUMERIC_SHARE
-from sparkfair.errors import DataError, LimitError, mending, values_seen
+from sparkfair.errors import DataError, LimitError, is_figure_with_unit, mending, values_seen
 from sparkfair.meaning.lookup import ABSENT, FAVORABLE, UNFAVORABLE, Lookup
 from sparkfair.meaning.numbers import Numbers
 from sparkfair.options.adjusted import Modelled
@@ -34,6 +34,7 @@ CONSTANT = "constant"
 
 _NUMBER, _STRAY = FAVORABLE, UNFAVORABLE
 _EXTREMES = 6
+_MOST_BANDS = 30
 _LATER = RecordingTable()
 """Notes how the columns of the regression are read, for whichever reader suits the table."""
 
@@ -247,10 +248,13 @@ class _Source:
             if any(level.key == _STRAY for level in counts.attribute(_state(name)).levels):
                 self._refuse_strays(name)
         # The first rows can mislead, as when they are all blank.
-        words = (name for name in self._open if name not in self.numbers)
-        if late := [n for n in words if self._are_numbers(n, [x.spellings[0] for x in counts.attribute(n).levels])]:
+        names = [name for name in self._open if name not in self.numbers]
+        words = {name: [level.spellings[0] for level in counts.attribute(name).levels] for name in names}
+        if late := [name for name in names if self._are_numbers(name, words[name])]:
             self.numbers += late
             return self.counted()
+        for name in names:
+            _refuse_figures_with_units(name, words[name])
         return counts
 
     def outcome(self, counts: AnyCounts) -> dict[str, Any]:
@@ -300,6 +304,16 @@ class _Source:
         kind, fix = ("a number over 0", ", drop `log`") if self.options.log else ("a number", "")
         advice = mending(strays, f"List such values in `missing`{fix} or correct them.")
         raise DataError(f"The amount {name!r} must be {kind}, but it holds {seen}. {advice}")
+
+
+def _refuse_figures_with_units(name: str, values: Sequence[Value]) -> None:
+    """As categories, figures such as "$52,300" would each get a coefficient, and so explain any gap away."""
+    figures = [value for value in values if is_figure_with_unit(value)]
+    if len(figures) > max(_MOST_BANDS, NUMERIC_SHARE * len(values)):
+        raise DataError(
+            f"The control {name!r} looks like a number, but cannot be read as one. {mending(figures, '')} If its "
+            "values are codes, declare it `categorical`."
+        )
 
 
 def _state(name: str) -> str:

@@ -11,7 +11,6 @@ from sparkfair.auditing import audit
 from sparkfair.counts.counts import Counts
 from sparkfair.dates import Day, today
 from sparkfair.errors import DataError
-from sparkfair.io.source import describe
 from sparkfair.io.storage import fingerprint
 from sparkfair.judging.finding import graver
 from sparkfair.nightly import changes, history
@@ -28,6 +27,7 @@ from sparkfair.options.declared import takes
 from sparkfair.options.gates import refuse_undecidable
 from sparkfair.options.presentation import Presentation
 from sparkfair.options.spec import Spec
+from sparkfair.report.assembly import origin
 from sparkfair.report.report import Report
 from sparkfair.report.segments import with_findings
 from sparkfair.schema import Row
@@ -110,7 +110,7 @@ def audit_nightly(data: Any, run: NightlyOptions) -> Report:
     }
     past.save(record)
     store.prune()
-    shown["provenance"]["source"] = describe(store.source)
+    shown["provenance"] |= origin(store.source)
     return Report(shown | {"history": section | {"summary": history.summary(section)}}, report.results)
 
 

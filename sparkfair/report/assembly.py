@@ -17,7 +17,7 @@ from sparkfair.counts.counting import AnyCounts
 from sparkfair.counts.outcomes import on_neither_side
 from sparkfair.design.strata import Design
 from sparkfair.errors import listing, values_seen
-from sparkfair.io.source import describe
+from sparkfair.io.source import Source, describe
 from sparkfair.judging.analysis import Analysis
 from sparkfair.judging.gates import check_gates
 from sparkfair.judging.judgement import Judgement
@@ -76,11 +76,17 @@ def assemble(
     return Report(suppressed(data, judged, exact, asked.suppress_below), objects)
 
 
-def provenance(source: str, start: float, counts: AnyCounts) -> Row:
+def origin(data: Any) -> Row:
+    """What a report says of where its rows came from."""
+    source = "counts" if isinstance(data, AnyCounts) else describe(data)
+    return {"source": source} | ({"filtered": True} if isinstance(data, Source) and data.where else {})
+
+
+def provenance(source: Row, start: float, counts: AnyCounts) -> Row:
     loaded = (sys.modules.get(name) for name in ("pyspark", "numpy", "pandas", "pyarrow", "scipy", "ortools"))
     versions = {module.__name__: module.__version__ for module in loaded if module and hasattr(module, "__version__")}
     return {
-        "source": source,
+        **source,
         "reader": counts.blocks[0].tally.reader,
         "created": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "seconds": round(time.perf_counter() - start, 3),

@@ -210,3 +210,13 @@ def test_variable_pay_is_hidden_if_few_get_it(people):
     table = people(500).assign(bonus=lambda t: 777.0 * (t["id"] < 4))
     report = sf.audit(table, protected="sex", pay_transparency=LAW, suppress_below=10, **PAY)
     assert {row["item"] for row in report.to_dict()["pay_transparency"]["figures"]} == set("acf")
+
+
+@pytest.mark.parametrize("written", ["${:,.0f}", "{:.0f} €", "{:.1f}%"])
+def test_a_control_with_a_unit_is_not_taken_for_categories(people, written):
+    table = people().assign(
+        limit=lambda t: (7 * t["score"]).map(written.format), branch=lambda t: "B" + (t["id"] % 50).astype(str)
+    )
+    with pytest.raises(sf.DataError, match="looks like a number"):
+        sf.audit(table, protected="race", controls=["branch", "limit"], **PAY)
+    assert sf.adjusted(table, protected="race", controls="branch", **PAY).to_dict()["controls"][0]["levels"] == 50

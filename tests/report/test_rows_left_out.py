@@ -45,3 +45,7 @@ def test_where_nobody_was_selected_the_hint_names_an_option_that_applies(path):
         sf.count(totals, protected="sex", frequency="n", selected="hires")
     with pytest.raises(sf.DataError, match="end `reached` with one of"):
         sf.count(pd.read_csv(path).query("step != 'hired'"), **FUNNEL)
+
+
+def test_a_file_name_is_no_filter(path):
+    assert "a filter" not in sf.audit(path.rename(path.with_name("jobs where we hired.csv")), **FUNNEL).to_markdown()

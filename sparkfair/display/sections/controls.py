@@ -222,7 +222,7 @@ def _both(verdicts: Row) -> str:
 
 def _rows(rows: Sequence[Row], attribute: str) -> list[Row]:
     def remark(row: Row) -> str | None:
-        other = row["compared_with"] and f"tested against {row['compared_with']}"
+        other = row["compared_with"] and f"the verdict is for the gap against {row['compared_with']}"
         return "; ".join(filter(None, [_ROLES.get(row["role"]), other])) or None
 
     own = [row | {"remark": remark(row)} for row in rows if row["attribute"] == attribute]

@@ -61,8 +61,7 @@ def rows(data: ReportData) -> Iterator[Block]:
 
 
 def filtered(data: ReportData) -> bool:
-    """The description of its source is all that a stored report keeps of a filter."""
-    return " where " in (data.get("provenance") or {}).get("source", "")
+    return bool((data.get("provenance") or {}).get("filtered"))
 
 
 def _left_out(data: ReportData, table: ImpactData) -> Table:
