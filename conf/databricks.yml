@@ -24,4 +24,4 @@ resources:
             parameters: [nightly, --config, /Volumes/main/audit/files/nightly.yaml]
           libraries:
             - pypi: {package: ortools==9.7.2996}  # for 15.4 and 16.4; the newest would replace its numpy
-            - whl: /Volumes/main/audit/files/sparkfair-0.1.0-py3-none-any.whl
+            - whl: /Volumes/main/audit/files/sparkfair-0.2.0-py3-none-any.whl

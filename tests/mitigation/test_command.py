@@ -30,7 +30,7 @@ def test_the_command_gives_what_the_library_gives(data, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        ([], "needs `scores`"),
+        ([], "needs --scores"),
         (["--scores", "scor"], "Did you mean 'score'"),
         (["--scores", "race"], "'race' must be a finite number"),
         (["--scores", "score", "--costs", "false_positive=high"], "takes numbers"),
