@@ -123,7 +123,7 @@ def _findings(data: ReportData) -> tuple[list[Told], list[Told], list[Told]]:
     worst, further = [], []
     for first, *others in by_topic.values():
         named = [f"{other.who} ({other.severity})" for other in others]
-        opener = "Separate findings, about other groups" if others[1:] else "A separate finding, about another group"
+        opener = "Separate findings, not part of this one" if others[1:] else "A separate finding, not part of this one"
         worst.append(first._replace(also=f"{opener}: {some(named, _MOST_ALSO_NAMED)}.") if others else first)
         further += others
     return worst[:_LEADING], worst[_LEADING:], [*worst[_LEADING:], *further]

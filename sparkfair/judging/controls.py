@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,23 +12,40 @@ from sparkfair.controls.gaps import Materiality, MeanGaps, share_of
 from sparkfair.controls.regression import Adjusted
 from sparkfair.counts.counting import AnyCounts
 from sparkfair.impact.standings import Standings
-from sparkfair.judging.finding import Finding, Quoted, Sentence
+from sparkfair.judging.finding import Finding, Quoted, Sentence, graver
 from sparkfair.judging.rows import Rows
 from sparkfair.judging.sentences import Writer
-from sparkfair.text import amount_writer, label, percent, printable, ratio_text, threshold_name
+from sparkfair.text import amount_writer, label, percent, printable, ratio_text, some, threshold_name
 from sparkfair.verdicts import INVESTIGATE, MONITOR, SELECTION_RATE, UNDEFINED
 
 _RAW_KINDS = ("impact", "amount")
+_MOST_STRATA = 6
 
 
 def in_amounts(amounts: Amounts, counts: AnyCounts, writer: Writer) -> Iterator[Finding]:
     column = printable(amounts.column)
     for name, gaps in amounts.overall.items():
         rows = Rows(counts, writer, "impact", [name], gaps.rates.names, gaps.standings)
-        yield from _mean_findings(rows, gaps, "amount", f"mean {column}", column)
-    for name, gaps in amounts.stratified.items():
-        rows = Rows(counts, writer, "strata", [name], gaps.rates.names, gaps.standings)
-        yield from _mean_findings(rows, gaps, "amount_stratum", f"mean {column} in one stratum", column)
+        overall = {f.group[name]: f for f in _mean_findings(rows, gaps, "amount", f"mean {column}", column)}
+        repeated: dict[str, list[Finding]] = {level: [] for level in overall}
+        if within := amounts.stratified.get(name):
+            rows = Rows(counts, writer, "strata", [name], within.rates.names, within.standings)
+            for finding in _mean_findings(rows, within, "amount_stratum", f"mean {column} in one stratum", column):
+                whole = overall.get(level := finding.group[name])
+                if whole is None or graver(finding.verdict, whole.verdict):
+                    yield finding
+                else:
+                    repeated[level].append(finding)
+        yield from (_with_strata(finding, repeated[level]) for level, finding in overall.items())
+
+
+def _with_strata(whole: Finding, parts: Sequence[Finding]) -> Finding:
+    """One cause is one finding, so the strata in which a group's gap shows again are only named."""
+    if not parts:
+        return whole
+    strata = [label({name: level for name, level in part.group.items() if name not in whole.group}) for part in parts]
+    quotes = tuple(quoted for part in parts for quoted in part.sentences[0].quotes)
+    return whole.saying(Sentence(f"The gap is also beyond chance within {some(strata, _MOST_STRATA)}.", quotes))
 
 
 def with_controls(raw: Iterable[Finding], found: Adjusted, writer: Writer) -> Iterator[Finding]:
@@ -191,7 +208,7 @@ class _Teller:
             gap = difference(own["gap_share"], 1.0, None, effects.materiality, verdict)
         else:
             gap = difference(own["gap"], own["expected"], amount_writer(effects.raw.mean), effects.materiality, verdict)
-        yield f"Against {rival} with the controls held equal, the {printable(self.found.column)} of {who} is {gap}."
+        yield f"Against {rival} with the controls held equal, the {printable(self.found.column)} ({who}) is {gap}."
 
     def _explained(self, own: dict[str, float], i: int) -> Iterator[str]:
         raw: Standings = self.effects.raw.standings

@@ -220,3 +220,9 @@ def test_a_control_with_a_unit_is_not_taken_for_categories(people, written):
     with pytest.raises(sf.DataError, match="looks like a number"):
         sf.audit(table, protected="race", controls=["branch", "limit"], **PAY)
     assert sf.adjusted(table, protected="race", controls="branch", **PAY).to_dict()["controls"][0]["levels"] == 50
+
+
+def test_a_gap_in_every_category_is_one_finding(people):
+    table = people(3000, jobs=3).assign(pay=lambda t: t["pay"] * np.where(t["sex"] == "F", 0.85, 1))
+    (finding,) = sf.audit(table, protected="sex", strata="job", **PAY).findings
+    assert finding["who"] == "sex = F" and all(f"job = job {i}" in finding["text"] for i in range(3))

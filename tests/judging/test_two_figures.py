@@ -70,7 +70,10 @@ def test_a_hidden_reference_is_not_given_away(audited):
 
 @pytest.mark.parametrize(
     ("more", "opener"),
-    [({}, "A separate finding, about another group"), ({"d": (420, 1_000)}, "Separate findings, about other groups")],
+    [
+        ({}, "A separate finding, not part of this one"),
+        ({"d": (420, 1_000)}, "Separate findings, not part of this one"),
+    ],
 )
 def test_further_findings_stand_outside_the_first(audited, more, opener):
     report = audited(a=(6_000, 10_000), b=(200, 1_000), c=(400, 1_000), **more)
