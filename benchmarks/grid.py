@@ -26,12 +26,14 @@ _STATEMENTS = [
     *("--tool", "Screen", "--audit-date", "2026-03-01", "--distribution-date", "2025-01-01"),
     *("--data-kind", "historical", "--data-source", "Made up.", "--data-explanation", "Made up."),
 ]
+_SAMPLE = ["sample", "--strata", "race", "--size", str(SAMPLED), "--output", OUTPUT / "sample"]
 COMMANDS = {
     "audit": ["audit", "--protected", *PROTECTED, *_DECISION],
     "audit, HTML": ["audit", "--protected", *PROTECTED, *_DECISION, "--html", OUTPUT / "report.html"],
     "LL144": ["ll144", "--sex", "sex", "--race", "race", "--score", "score", *_STATEMENTS],
     "alternatives": ["alternatives", "--protected", "sex", "--scores", "score", "--label", "qualified", *_DECISION],
-    "sample": ["sample", "--strata", "race", "--size", str(SAMPLED), "--output", OUTPUT / "sample"],
+    "sample": _SAMPLE,
+    "sample (local engine)": [*_SAMPLE, "--engine", "local"],
     "logistic": ["audit", *_MODEL, *_DECISION],
     "linear": ["audit", *_MODEL, "--amount", "apr", "--favorable", "low"],
     "pairs": [
@@ -89,7 +91,8 @@ def as_commands() -> Iterator[Row]:
         path = applicants(rows)
         for name, (command, *flags) in COMMANDS.items():
             ours = partial(_python, "-m", "sparkfair", command, path, *flags)
-            script = partial(_python, "-m", "benchmarks.by_hand", features.ALL[name].theirs.__name__, path)
+            by_hand = features.ALL[name.partition(" (")[0]].theirs.__name__
+            script = partial(_python, "-m", "benchmarks.by_hand", by_hand, path)
             libraries = "pandas, pyarrow.parquet" + ", scipy.special" * (command != "sample")
             floor = partial(_python, "-c", f"import {libraries}" + ", matplotlib.figure" * ("--html" in flags))
             peer = "DuckDB+statsmodels" if name in features.REGRESSIONS else "DuckDB"

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import statsmodels.formula.api as smf
 from fairlearn import metrics
 from fairlearn.postprocessing import ThresholdOptimizer
 from scipy.stats import ks_2samp
@@ -17,6 +18,7 @@ from scipy.stats import ks_2samp
 import sparkfair as sf
 from benchmarks import balance, features
 from benchmarks.applicants import applicants
+from benchmarks.by_hand import COMPARED, CONTROLS
 from benchmarks.environments import GivenScore, ask, ask_aif360
 from benchmarks.inputs import SCRATCH, SHARED, SHRINK, named
 from benchmarks.timing import Row, compared, race
@@ -33,6 +35,7 @@ def run() -> Iterator[Row]:
     for rows in SIZES:
         table = pd.read_parquet(applicants(rows))
         yield from _metrics(table, named(rows))
+        yield from _regressions(table, named(rows))
         yield from _mitigation(table, named(rows))
     if SHARED.is_dir():
         yield from _searches()
@@ -49,6 +52,18 @@ def _metrics(table: pd.DataFrame, size: str) -> Iterator[Row]:
     jobs = {"rates": lambda: frame(metrics.selection_rate).min(), "error rates": lambda: frame(errors).min().sum()}
     for name, theirs in jobs.items():
         yield compared(name, size, partial(features.ALL[name].ours, table), {"Fairlearn": theirs})
+
+
+def _regressions(table: pd.DataFrame, size: str) -> Iterator[Row]:
+    """From the same table, by formula. The pandas grid gives statsmodels a ready matrix of numbers."""
+    terms = " + ".join(["C(race, Treatment('White'))", "sex", *CONTROLS])
+    fits = {
+        "logistic": lambda: smf.logit(f"approved ~ {terms}", table).fit(disp=0),
+        "linear": lambda: smf.ols(f"apr ~ {terms}", table).fit(cov_type="HC1"),
+    }
+    for name, fit in fits.items():
+        peers = {"statsmodels": lambda fit=fit: fit().params.filter(like=COMPARED[0]).item()}
+        yield compared(name, size, partial(features.ALL[name].ours, table), peers, rounds=2)
 
 
 def _mitigation(table: pd.DataFrame, size: str) -> Iterator[Row]:

@@ -115,7 +115,7 @@ def _counts(data: Any, size: str) -> Iterator[Row]:
 
 
 def _year(rows_a_day: int, engine: str) -> Iterator[Row]:
-    """Every day is a link to the same file, which neither side can know. `engine` counts the whole year."""
+    """Every day is a copy of the same file, which neither side can know. `engine` counts the whole year."""
     folder, [day_file] = SCRATCH / "nightly", applications(rows_a_day).glob("*.parquet")
     lake, options = folder / "lake", {"state": folder / "state", "day": "day", **OPTIONS}
     forced, numbers, results = sf.Source(lake, engine=engine), itertools.count(), []
@@ -124,7 +124,7 @@ def _year(rows_a_day: int, engine: str) -> Iterator[Row]:
     def add_day() -> None:
         day = lake / f"day={START + datetime.timedelta(next(numbers))}"
         day.mkdir(parents=True)
-        (day / "part-0.parquet").symlink_to(day_file)
+        shutil.copy(day_file, day / "part-0.parquet")
 
     def nightly(job: Callable[[], object]) -> float:
         times = []
