@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import time
 import uuid
 from collections import defaultdict
 
@@ -41,6 +42,7 @@ def table(request, spark):
     """Made with 600 rows, of which 100 are then marked as deleted. Both are in `versions`."""
     table = Table(spark, request.param)
     table.versions, table.between = [pinned(table.name).as_of], datetime.datetime.now(datetime.timezone.utc)
+    time.sleep(1)  # Delta dates a version by its log file, whose time S3 rounds down to the second
     table.run("DELETE FROM @ WHERE id < 200 AND day = '2025-01-01'")
     table.versions.append(pinned(table.name).as_of)
     return table
